@@ -1,0 +1,5 @@
+workspace(name = "prefold")
+
+load("//third_party:repositories.bzl", "prefold_repositories")
+
+prefold_repositories()

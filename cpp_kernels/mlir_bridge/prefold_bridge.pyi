@@ -1,0 +1,28 @@
+"""What MLIR's Python bindings cannot do, or do only by copying."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Bridge:
+    def __init__(self, library: str) -> None:
+        """Use the C API behind a namespace's `_mlir` extension, which must be loaded."""
+
+    def call_with_context(self, symbol: str, context: Any) -> bool:
+        """Call a C function that takes a context. False if the library lacks it."""
+
+    def write_bytecode(self, op: Any, write: Callable[[memoryview], object]) -> None:
+        """Stream an op's bytecode. A chunk is valid only during its call, unless it is a blob: that is MLIR's own."""
+
+    def print(self, op: Any, locations: bool = False, generic: bool = False, elide: bool = False) -> bytes:
+        """An op as text, unverified. `elide` leaves out all bulk data."""
+
+    def dense_data(self, op: Any, name: str, item_size: int, count: int) -> memoryview | None:
+        """The bytes of an inline attribute, valid as long as the context: one element for a splat."""
+
+    def set_dense(self, op: Any, name: str, type: Any, data: NDArray[Any]) -> None:
+        """Give an op an inline attribute from bytes: all elements, or one for a splat."""
+
+    def name_source(self, root: Any, name: bytes) -> None:
+        """Put a file's name in the locations that were parsed from a string."""
