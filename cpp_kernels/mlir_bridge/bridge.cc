@@ -78,15 +78,22 @@ class Bridge {
   }
 
   nb::object DenseData(nb::handle op, const std::string& name, size_t item, size_t count) const {
-    const Handle attribute = api_.OperationGetAttributeByName(Unwrap(op, "Operation"), AsText(name));
-    if (!attribute || !api_.AttributeIsADenseElements(attribute)) return nb::none();
+    Handle attribute = api_.OperationGetAttributeByName(Unwrap(op, "Operation"), AsText(name));
+    if (!attribute) return nb::none();
+    // A scalar goes through a tensor of it, since the getters for floats lose NaN payloads.
+    if (api_.AttributeIsAFloat(attribute) || api_.AttributeIsAInteger(attribute))
+      attribute = api_.DenseElementsAttrSplatGet(TensorOf(api_.AttributeGetType(attribute)), attribute);
+    if (!api_.AttributeIsADenseElements(attribute)) return nb::none();
     if (count && api_.DenseElementsAttrIsSplat(attribute)) count = 1;
     return Borrow(api_.DenseElementsAttrGetRawData(attribute), item * count);
   }
 
-  void SetDense(nb::handle op, const std::string& name, nb::handle type, Bytes data) const {
-    const Handle attribute = api_.DenseElementsAttrRawBufferGet(Unwrap(type, "Type"), data.nbytes(), data.data());
+  void SetDense(nb::handle op, const std::string& name, nb::handle type_object, Bytes data) const {
+    const Handle type = Unwrap(type_object, "Type");
+    const bool scalar = !api_.TypeIsAShaped(type);
+    Handle attribute = api_.DenseElementsAttrRawBufferGet(scalar ? TensorOf(type) : type, data.nbytes(), data.data());
     if (!attribute) throw nb::value_error("the data does not fit the type");
+    if (scalar) attribute = api_.DenseElementsAttrGetSplatValue(attribute);
     api_.OperationSetAttributeByName(Unwrap(op, "Operation"), AsText(name), attribute);
   }
 
@@ -104,6 +111,8 @@ class Bridge {
   }
 
  private:
+  Handle TensorOf(Handle element) const { return api_.RankedTensorTypeGet(0, nullptr, element, Handle{nullptr}); }
+
   Handle Named(Handle location, Text name) const {
     if (!api_.LocationIsAFileLineColRange(location)) return location;
     const Text file = api_.IdentifierStr(api_.LocationFileLineColRangeGetFilename(location));

@@ -65,14 +65,19 @@ struct CApi {
 
   Library library;
 #define PREFOLD_IMPORT(name, ...) Function<__VA_ARGS__> name{library, "mlir" #name}
+  PREFOLD_IMPORT(AttributeGetType, Handle(Handle));
   PREFOLD_IMPORT(AttributeIsADenseElements, bool(Handle));
+  PREFOLD_IMPORT(AttributeIsAFloat, bool(Handle));
+  PREFOLD_IMPORT(AttributeIsAInteger, bool(Handle));
   PREFOLD_IMPORT(BlockArgumentSetLocation, void(Handle, Handle));
   PREFOLD_IMPORT(BlockGetArgument, Handle(Handle, intptr_t));
   PREFOLD_IMPORT(BlockGetNextInRegion, Handle(Handle));
   PREFOLD_IMPORT(BlockGetNumArguments, intptr_t(Handle));
   PREFOLD_IMPORT(DenseElementsAttrGetRawData, const void*(Handle));
+  PREFOLD_IMPORT(DenseElementsAttrGetSplatValue, Handle(Handle));
   PREFOLD_IMPORT(DenseElementsAttrIsSplat, bool(Handle));
   PREFOLD_IMPORT(DenseElementsAttrRawBufferGet, Handle(Handle, size_t, const void*));
+  PREFOLD_IMPORT(DenseElementsAttrSplatGet, Handle(Handle, Handle));
   PREFOLD_IMPORT(IdentifierStr, Text(Handle));
   PREFOLD_IMPORT(LocationFileLineColGet, Handle(Handle, Text, unsigned, unsigned));
   PREFOLD_IMPORT(LocationFileLineColRangeGetFilename, Handle(Handle));
@@ -96,7 +101,9 @@ struct CApi {
   PREFOLD_IMPORT(OperationSetLocation, void(Handle, Handle));
   PREFOLD_IMPORT(OperationWalk, void(Handle, WalkCallback, void*, int));
   PREFOLD_IMPORT(OperationWriteBytecode, void(Handle, TextCallback, void*));
+  PREFOLD_IMPORT(RankedTensorTypeGet, Handle(intptr_t, const int64_t*, Handle, Handle));
   PREFOLD_IMPORT(RegionGetFirstBlock, Handle(Handle));
+  PREFOLD_IMPORT(TypeIsAShaped, bool(Handle));
   PREFOLD_IMPORT(ValueGetLocation, Handle(Handle));
 #undef PREFOLD_IMPORT
 };

@@ -19,10 +19,10 @@ class Bridge:
         """An op as text, unverified. `elide` leaves out all bulk data."""
 
     def dense_data(self, op: Any, name: str, item_size: int, count: int) -> memoryview | None:
-        """The bytes of an inline attribute, valid as long as the context: one element for a splat."""
+        """The bytes of an inline tensor or scalar, valid as long as the context: one element for a splat."""
 
     def set_dense(self, op: Any, name: str, type: Any, data: NDArray[Any]) -> None:
-        """Give an op an inline attribute from bytes: all elements, or one for a splat."""
+        """Give an op an inline tensor or scalar from bytes: all elements, or one for a splat."""
 
     def name_source(self, root: Any, name: bytes) -> None:
         """Put a file's name in the locations that were parsed from a string."""

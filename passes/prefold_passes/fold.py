@@ -1,0 +1,48 @@
+"""The fold pass: find the trees, ask the policy, evaluate, replace."""
+
+from prefold_core.analysis.trees import find_trees
+from prefold_core.errors import Reason
+from prefold_core.evaluate.plan import Plan
+from prefold_core.evaluate.results import Results
+from prefold_core.ir.program import Program
+from prefold_core.policy.cut import Cut, choose_cut
+from prefold_core.policy.settings import Policy
+from prefold_core.rewrite.budget import record_spent_bytes, spent_bytes
+from prefold_core.rewrite.constants import ConstantMaker, Storage
+from prefold_core.rewrite.dead_ops import erase_dead_ops
+from prefold_core.tensors.workspace import Workspace
+from prefold_passes.decisions import Outcome, Tree, describe
+
+
+def fold(program: Program, policy: Policy, alignment: int, workspace: Workspace) -> Outcome:
+    folded: list[Tree] = []
+    before = None
+    while True:
+        graph = find_trees(program)
+        plan = Plan(graph, workspace)
+        results = Results(plan)
+        while True:
+            cut = choose_cut(graph, plan.measures, plan.failures, policy, spent_bytes(program))
+            if results.settle(cut.folded):
+                break
+
+        tensors = {value: results.tensors[value] for values in cut.folded.values() for value in values}
+        outcome = describe(program, graph, plan, cut, tensors)
+        folded += outcome.folded
+        before = outcome.bytes_before if before is None else before
+        made = ConstantMaker(program, graph, Storage(policy.small_bytes, alignment), workspace).replace(tensors)
+        erased_others = erase_dead_ops(program, graph, cut.folded.keys(), made)
+        record_spent_bytes(program, cut.spent)
+        if not cut.folded or not (erased_others or _may_fold_more(cut)):
+            return outcome._replace(folded=folded, bytes_before=before)
+
+
+def _may_fold_more(cut: Cut) -> bool:
+    """Whether the new constants could change a decision. If so another round runs, so that a second run never does."""
+    for node, refusal in cut.running.items():
+        if refusal is None:
+            if node.initialises and node.results[0].users:
+                return True
+        elif refusal.reason == Reason.GROWTH or any(value.node in cut.folded for value in node.constant_inputs):
+            return True
+    return False

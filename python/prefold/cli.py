@@ -1,0 +1,73 @@
+"""The `prefold` command."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+_EXAMPLES = """examples:
+  prefold model.mlirbc -o folded.mlirbc
+  prefold model.mlir -o model.mlir --report decisions.json
+  mlir-opt --canonicalize model.mlir | prefold - | less
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="prefold",
+        description="Evaluate the constant parts of an MLIR program at compile time.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("input", metavar="INPUT", help="a module as text or bytecode, or - for standard input")
+    add("-o", dest="output", default="-", help="where to write it (default: standard output)")
+    add("--emit-bytecode", action="store_true", help="write bytecode; an output named *.mlirbc implies it")
+    add("--mlir-print-debuginfo", dest="print_debuginfo", action="store_true", help="print locations in text")
+    add("--report", metavar="FILE.json", help="write every decision to this file")
+    add("--alignment", type=int, metavar="N", help="least alignment of new resources, a power of two (default: 16)")
+    add("--jobs", type=int, metavar="N", help="threads to use (default: one for each core)")
+    add("--bindings", metavar="NAMESPACE", help="the MLIR Python bindings to use (default: torch_mlir)")
+    return parser
+
+
+def _run() -> int:
+    parser = _parser()
+    options = vars(parser.parse_args())
+
+    from prefold.pipeline import UsageError, fold_file
+    from prefold_core.errors import PrefoldError
+    from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
+
+    try:
+        load_bindings(options.get("bindings", DEFAULT_NAMESPACE)).skip_op_classes()
+        print(f"prefold: {fold_file(**options)}", file=sys.stderr)
+    except UsageError as error:
+        parser.error(str(error))
+    except PrefoldError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except MemoryError:
+        print(f"{options['input']}:0:0: error: out of memory", file=sys.stderr)
+        return 1
+    return 0
+
+
+def main() -> NoReturn:
+    # `bazel run` starts the command in its runfiles.
+    os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
+    # prefold runs its own threads, and the collector would only rescan objects that live until the end.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = _run()
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    sys.stderr.flush()
+    # Every file is closed by now, and taking LLVM down in order is slow.
+    os._exit(status)

@@ -1,0 +1,1 @@
+"""The parts that passes are made of. Nothing here is public."""

@@ -1,0 +1,23 @@
+"""Lists the ops in an op's regions so that definitions come before their uses."""
+
+from typing import Any
+
+from prefold_core.ir.bindings import Operation
+
+
+def ops_inside(op: Operation) -> list[Operation]:
+    return [view.operation for region in op.regions for block in _blocks(region) for view in block.operations]
+
+
+def _blocks(region: Any) -> list[Any]:
+    """A block is reached only through those that dominate it, so any search from the entry meets them first."""
+    blocks = list(region.blocks)
+    if len(blocks) < 3:
+        return blocks
+    reached, seen = blocks[:1], {blocks[0]}
+    for block in reached:
+        for successor in block.successors:
+            if successor not in seen:
+                seen.add(successor)
+                reached.append(successor)
+    return reached + [block for block in blocks if block not in seen]

@@ -1,0 +1,6 @@
+load("//python:layers.bzl", "layer")
+
+layer(
+    name = "dialects",
+    deps = ["//python/prefold_core/ir"],
+)

@@ -1,0 +1,1 @@
+"""What prefold knows of each dialect."""

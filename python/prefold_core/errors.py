@@ -1,0 +1,48 @@
+"""The two ways in which folding stops: an error for the whole run, or a reason to keep one tree."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class PrefoldError(Exception):
+    """Bad input, or an output that cannot be written. The message reads `place: error: cause`."""
+
+    def __init__(self, place: str, cause: str) -> None:
+        super().__init__(place, cause)
+        self.place, self.cause = place, cause
+
+    def __str__(self) -> str:
+        return f"{self.place}: error: {self.cause}"
+
+
+class Reason(StrEnum):
+    """Why a tree stays at run time."""
+
+    BROADCAST = "broadcast"
+    GROWTH = "growth"
+    WORK = "work"
+    NO_DATA = "no-data"
+    UNDEFINED = "undefined"
+    ASSERT = "assert"
+    UNSUPPORTED = "unsupported"
+
+
+class Refusal(NamedTuple):
+    reason: Reason
+    explanation: str
+
+
+class Unfoldable(Exception):
+    """A tree has no value that prefold can be sure of."""
+
+    def __init__(self, reason: Reason, explanation: str) -> None:
+        super().__init__(reason, explanation)
+        self.refusal = Refusal(reason, explanation)
+
+
+def undefined(cause: str) -> Unfoldable:
+    return Unfoldable(Reason.UNDEFINED, f"The value is undefined: {cause}. Give every element a defined value.")
+
+
+def unsupported(cause: str) -> Unfoldable:
+    return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. Lower it to linalg on tensors first.")

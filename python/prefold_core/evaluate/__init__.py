@@ -1,0 +1,1 @@
+"""The engines. They compute, and know no policy."""

@@ -1,0 +1,44 @@
+"""Takes the values of a cut as far as they must go before the module changes."""
+
+from collections.abc import Mapping, Sequence
+
+from prefold_core.analysis.graph import Node, Value
+from prefold_core.errors import Unfoldable
+from prefold_core.evaluate.plan import Plan
+from prefold_core.tensors import layout
+from prefold_core.tensors.probe import only_element
+from prefold_core.tensors.stream import simplest
+from prefold_core.tensors.tensor import Tensor
+
+
+class Results:
+    """Tensors that can no longer fail. Large ones that never could stay lazy until they are written."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.tensors: dict[Value, Tensor] = {}
+
+    def settle(self, trees: Mapping[Node, Sequence[Value]]) -> bool:
+        """False if a tree failed. The plan then has the failure, and the cut must be chosen again."""
+        failures = len(self._plan.failures)
+        for node, values in trees.items():
+            try:
+                for value in values:
+                    if value not in self.tensors:
+                        self.tensors[value] = self._settled(self._plan.tensors[value])
+            except Unfoldable as failure:
+                self._plan.failures[node] = failure.refusal
+        return len(self._plan.failures) == failures
+
+    def _settled(self, tensor: Tensor) -> Tensor:
+        if tensor.size == 0:
+            return tensor
+        workspace = self._plan.workspace
+        flat = layout.element(tensor) if tensor.is_splat else simplest(tensor)
+        workspace.prepare(flat)
+        if flat.may_fail:
+            flat = workspace.store(flat)
+        element = only_element(flat)
+        if element is not None:
+            return layout.broadcast(layout.from_array(element), tensor.shape)
+        return layout.reshape(flat, tensor.shape)

@@ -1,0 +1,43 @@
+"""Lays bytes and tensors out in a file, and then writes them all at once."""
+
+import errno
+import os
+from itertools import chain
+
+from prefold_core.tensors.stream import TensorWriter, write_at
+from prefold_core.tensors.tensor import Tensor
+from prefold_core.tensors.threads import run_tasks
+
+
+class Pieces:
+    def __init__(self, start: int = 0, as_hex: bool = False) -> None:
+        self.end = start
+        self._as_hex = as_hex
+        self._literals: list[tuple[int, bytes]] = []
+        self._tensors: list[tuple[int, Tensor]] = []
+
+    def add(self, piece: bytes | Tensor) -> None:
+        if isinstance(piece, Tensor):
+            self._tensors.append((self.end, piece))
+            self.end += piece.nbytes * (2 if self._as_hex else 1)
+        else:
+            self._literals.append((self.end, piece))
+            self.end += len(piece)
+
+    def write(self, descriptor: int, jobs: int) -> None:
+        _reserve(descriptor, self.end)
+        for offset, literal in self._literals:
+            write_at(descriptor, literal, offset)
+        writer = TensorWriter(descriptor, jobs, self._as_hex)
+        run_tasks(chain.from_iterable(writer.tasks(tensor, offset) for offset, tensor in self._tensors), jobs)
+
+
+def _reserve(descriptor: int, size: int) -> None:
+    """Reserved blocks are faster to fill, and a full disk shows before any work is done."""
+    os.ftruncate(descriptor, size)
+    try:
+        if size and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(descriptor, 0, size)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
+            raise

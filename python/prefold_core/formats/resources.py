@@ -1,0 +1,43 @@
+"""The entries that a file carries beside its ops."""
+
+from typing import NamedTuple
+
+from prefold_core.tensors.tensor import Tensor
+
+DIALECT, EXTERNAL = "dialect_resources", "external_resources"
+LARGEST_ALIGNMENT = 1 << 21
+
+
+class Blob(NamedTuple):
+    alignment: int
+    data: Tensor
+    offset: int | None = None  # in the input, for messages
+
+
+class Group(NamedTuple):
+    section: str
+    name: str  # a dialect, or whoever made the external resources
+
+
+BUILTIN = Group(DIALECT, "builtin")
+
+# Keys and strings are bytes, as in MLIR: they need not be UTF-8.
+Entry = Blob | bytes | bool
+
+
+class Resources:
+    def __init__(self) -> None:
+        self.groups: dict[Group, dict[bytes, Entry]] = {BUILTIN: {}}
+        self.unknown_sections: list[tuple[str, bytes]] = []  # each with its text
+
+    def blob(self, name: bytes) -> Blob | None:
+        entry = self.groups[BUILTIN].get(name)
+        return entry if isinstance(entry, Blob) else None
+
+
+def alignment_fault(alignment: int) -> str | None:
+    if alignment < 1 or alignment & (alignment - 1):
+        return f"the alignment {alignment} is not a power of two"
+    if alignment > LARGEST_ALIGNMENT:
+        return f"the alignment {alignment} is over the limit of {LARGEST_ALIGNMENT}"
+    return None

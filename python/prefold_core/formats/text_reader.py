@@ -1,0 +1,181 @@
+"""Separates a text module's ops from its `{-# ... #-}` sections, so that MLIR never lexes a blob."""
+
+import re
+from collections.abc import Iterator
+
+from prefold_core.formats.resources import BUILTIN, DIALECT, EXTERNAL, Blob, Entry, Group, Resources, alignment_fault
+from prefold_core.formats.source import Source
+from prefold_core.formats.strings import BARE_KEY, COMMENT, KEY, STRING, shown, unquoted
+from prefold_core.tensors.stored import Hex
+from prefold_core.tensors.tensor import raw_dtype
+from prefold_kernels import count_hex_digits
+
+_OPEN, _CLOSE = b"{-#", b"#-}"
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_SPACE = re.compile(rb"(?:\s++|%s)*+" % COMMENT)
+_UP_TO_SECTION = re.compile(rb'(?:[^"/{]++|%s|%s|/|\{(?!-#))*+' % (STRING, COMMENT))
+_ANY_TOKEN = re.compile(rb'%s|[^\s"{}\[\](),#/]++|[^"]' % STRING)
+_KEY, _BARE_KEY, _VALUE = re.compile(KEY), re.compile(BARE_KEY), re.compile(rb"true\b|false\b|%s" % STRING)
+
+
+def split_text(source: Source) -> tuple[bytes, Resources]:
+    """The ops, each on the line and column that it had, and the resources."""
+    data, resources = source.data, Resources()
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        raise source.error(0, "the file is UTF-16; save it as UTF-8")
+    pieces = []
+    at = len(_BYTE_ORDER_MARK) if data[:3] == _BYTE_ORDER_MARK else 0
+    while (start := _next_section(source, at)) is not None:
+        pieces.append(source.read(at, start))
+        section = _Section(source, start, resources)
+        at = section.read()
+        pieces.append(section.blanked())
+    pieces.append(source.read(at, len(data)))
+    return b"".join(pieces), resources
+
+
+def _next_section(source: Source, at: int) -> int | None:
+    data = source.data
+    while (found := data.find(_OPEN, at)) >= 0:
+        # Strings and comments end with their line, so the line says whether this marker is inside one.
+        line = max(at, data.rfind(b"\n", at, found) + 1)
+        line_end = data.find(b"\n", found)
+        at = len(data) if line_end < 0 else line_end
+        code = _UP_TO_SECTION.match(data, line, at)
+        if code and data[code.end() : code.end() + 3] == _OPEN:
+            return code.end()
+    return None
+
+
+class _Section:
+    def __init__(self, source: Source, start: int, resources: Resources) -> None:
+        self._source, self._data, self._resources = source, source.data, resources
+        self._at = self._line_start = start
+        self._newlines = 0
+
+    def read(self) -> int:
+        """Add the entries to the resources, and return where the section ends."""
+        self._expect(_OPEN)
+        for name in self._keys(_BARE_KEY, _CLOSE):
+            section = name.decode()
+            if section not in (DIALECT, EXTERNAL):
+                self._resources.unknown_sections.append((section, self._unknown_value()))
+                continue
+            self._expect(b"{")
+            for owner in self._keys(_BARE_KEY, b"}"):
+                group = Group(section, owner.decode())
+                entries = self._resources.groups.setdefault(group, {})
+                self._expect(b"{")
+                for key in self._keys(_KEY, b"}"):
+                    entries[key] = self._blob(key) if group == BUILTIN else self._foreign_entry(key)
+        return self._at
+
+    def blanked(self) -> bytes:
+        """White space that leaves what follows the section where it was."""
+        followed = self._data[self._at : self._at + 256].split(b"\n")[0].strip()
+        return b"\n" * self._newlines + b" " * (self._at - self._line_start if followed else 1)
+
+    def _fail(self, cause: str, at: int | None = None) -> Exception:
+        at = self._at if at is None else at
+        return self._source.error(at, f"the file is cut short: {cause}" if at >= len(self._data) else cause)
+
+    def _skip_space(self) -> None:
+        space = _SPACE.match(self._data, self._at)
+        assert space
+        if newlines := space[0].count(b"\n"):
+            self._newlines += newlines
+            self._line_start = self._at + space[0].rindex(b"\n") + 1
+        self._at = space.end()
+
+    def _sees(self, token: bytes) -> bool:
+        self._skip_space()
+        return bool(self._data[self._at : self._at + len(token)] == token)
+
+    def _accept(self, token: bytes) -> bool:
+        found = self._sees(token)
+        self._at += len(token) * found
+        return found
+
+    def _expect(self, token: bytes) -> None:
+        if not self._accept(token):
+            raise self._fail(f"expected {shown(token)}")
+
+    def _token(self, pattern: re.Pattern[bytes], description: str) -> bytes:
+        self._skip_space()
+        token = pattern.match(self._data, self._at)
+        if not token:
+            raise self._fail(f"expected {description}")
+        self._at = token.end()
+        return token[0]
+
+    def _unquoted(self, token: bytes) -> bytes:
+        try:
+            return unquoted(token)
+        except ValueError as error:
+            raise self._fail(str(error), self._at - len(token)) from None
+
+    def _keys(self, pattern: re.Pattern[bytes], end: bytes) -> Iterator[bytes]:
+        """The keys of a list of `key: value`. The caller reads each value."""
+        if self._accept(end):
+            return
+        while True:
+            key = self._unquoted(self._token(pattern, "a key"))
+            self._expect(b":")
+            yield key
+            if self._accept(end):
+                return
+            if not self._accept(b","):
+                raise self._fail(f"expected ',' or {shown(end)}")
+
+    def _unknown_value(self) -> bytes:
+        self._skip_space()
+        start = end = self._at
+        depth = 0
+        while depth or not (self._sees(b",") or self._sees(_CLOSE)):
+            token = self._token(_ANY_TOKEN, shown(_CLOSE))
+            depth += (token in b"{[(") - (token in b"}])")
+            end = self._at
+        return self._source.read(start, end)
+
+    def _foreign_entry(self, key: bytes) -> Entry:
+        if self._sees(b'"0x') and not self._blob_fault(self._at + 3, end := self._end_of_digits(self._at + 3)):
+            return self._take_blob(end)
+        token = self._token(_VALUE, f"a string, true or false as the value of {shown(key)}")
+        return self._unquoted(token) if token.startswith(b'"') else token == b"true"
+
+    def _blob(self, key: bytes) -> Blob:
+        if not self._sees(b'"0x'):
+            raise self._fail(f'resource {shown(key)} is not a string that starts with "0x')
+        end = self._end_of_digits(self._at + 3)
+        if fault := self._blob_fault(self._at + 3, end):
+            raise self._fail(f"resource {shown(key)}: {fault[1]}", fault[0])
+        return self._take_blob(end)
+
+    def _end_of_digits(self, at: int) -> int:
+        while True:
+            window = self._source.window(at, len(self._data))
+            digits = count_hex_digits(window)
+            at += digits
+            if digits < len(window) or not digits:
+                return at
+
+    def _alignment(self, start: int) -> int:
+        return int.from_bytes(bytes.fromhex(self._data[start : start + 8].decode()), "little")
+
+    def _blob_fault(self, start: int, end: int) -> tuple[int, str] | None:
+        after = self._data[end : end + 1]
+        if after in b"\r\n":
+            return end, "the string has no closing quote"
+        if after != b'"':
+            return end, f"{shown(after)} is not a hex digit"
+        if (end - start) % 2:
+            return end, "the number of hex digits is odd"
+        if end - start < 8:
+            return start, "the first four bytes, which give the alignment, are missing"
+        fault = alignment_fault(self._alignment(start))
+        return (start, fault) if fault else None
+
+    def _take_blob(self, end: int) -> Blob:
+        quote, first = self._at, self._at + 11
+        self._at = end + 1
+        return Blob(self._alignment(quote + 3), Hex(self._source.memory, first, (end - first) // 2, raw_dtype(1)), quote)

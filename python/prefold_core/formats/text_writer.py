@@ -1,0 +1,46 @@
+"""Appends the `{-# ... #-}` section to printed ops, laid out as MLIR prints it."""
+
+from prefold_core.formats.pieces import Pieces
+from prefold_core.formats.resources import DIALECT, EXTERNAL, Blob, Entry, Resources
+from prefold_core.formats.strings import key_token, quoted
+from prefold_core.tensors.tensor import Tensor
+
+_Text = list[bytes | Tensor]
+
+
+def _value(entry: Entry) -> _Text:
+    if isinstance(entry, Blob):
+        return [b'"0x' + entry.alignment.to_bytes(4, "little").hex().upper().encode(), entry.data, b'"']
+    if isinstance(entry, bool):
+        return [b"true" if entry else b"false"]
+    return [quoted(entry)]
+
+
+def _lines(items: list[tuple[bytes, _Text]], indent: int) -> _Text:
+    text: _Text = []
+    for key, value in items:
+        text += [b"%s\n%s%s: " % (b"," if text else b"", b" " * indent, key), *value]
+    return text
+
+
+def _braced(items: list[tuple[bytes, _Text]], indent: int) -> _Text:
+    return [b"{", *_lines(items, indent + 2), b"\n%s}" % (b" " * indent)]
+
+
+def write_text(descriptor: int, ops: bytes, resources: Resources, jobs: int) -> None:
+    sections = []
+    for section in DIALECT, EXTERNAL:
+        groups = [
+            (group.name.encode(), _braced([(key_token(key), _value(entry)) for key, entry in entries.items()], 4))
+            for group, entries in resources.groups.items()
+            if group.section == section and entries
+        ]
+        if groups:
+            sections.append((section.encode(), _braced(groups, 2)))
+    sections += [(name.encode(), [text]) for name, text in resources.unknown_sections]
+
+    pieces = Pieces(as_hex=True)
+    pieces.add(ops)
+    for piece in [b"\n{-#", *_lines(sections, 2), b"\n#-}\n"] if sections else []:
+        pieces.add(piece)
+    pieces.write(descriptor, jobs)

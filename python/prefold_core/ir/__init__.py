@@ -1,0 +1,1 @@
+"""Everything that touches the MLIR bindings: contexts, files, types, attributes and locations."""

@@ -1,0 +1,90 @@
+"""The MLIR Python bindings in use. No other file imports a namespace."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from prefold_bridge import Bridge
+from prefold_core.errors import PrefoldError
+
+DEFAULT_NAMESPACE = "torch_mlir"
+
+# Each namespace has its own classes.
+Attribute: TypeAlias = Any
+Context: TypeAlias = Any
+Location: TypeAlias = Any
+Module: TypeAlias = Any
+Operation: TypeAlias = Any
+Type: TypeAlias = Any
+Value: TypeAlias = Any
+
+# These dialects have no registration function, but a pass that depends on one loads it.
+_LOADED_BY_PASS = {"chlo": "func.func(convert-torch-to-stablehlo)", "vhlo": "stablehlo-legalize-to-vhlo"}
+
+
+class Bindings:
+    def __init__(self, namespace: str) -> None:
+        self.namespace = namespace
+        self.ir: Any = self.module("ir")
+        self._extension: Any = self.module("_mlir_libs._mlir")
+        self.bridge = Bridge(self._extension.__file__)
+
+    def module(self, name: str) -> ModuleType:
+        return import_module(f"{self.namespace}.{name}")
+
+    def _optional(self, name: str) -> ModuleType | None:
+        try:
+            return self.module(name)
+        except ModuleNotFoundError:
+            return None
+
+    def skip_op_classes(self) -> None:
+        """Stop the whole process from importing each dialect's Python classes, which prefold never uses."""
+        self._extension.globals.dialect_search_modules = []
+
+    @contextmanager
+    def context(self) -> Iterator[Context]:
+        """A fresh context, as resource names are unique only within one."""
+        with self.ir.Context() as context, self.ir.Location.unknown():
+            context.allow_unregistered_dialects = True
+            self.bridge.call_with_context("torchMlirRegisterAllDialects", context)
+            if stablehlo := self._optional("_mlir_libs._stablehlo"):
+                stablehlo.register_dialect(context)
+                stablehlo.register_interpreter_dialect(context)
+            yield context
+
+    def load_rare_dialects(self, wanted: Callable[[str], bool]) -> None:
+        for dialect, pipeline in _LOADED_BY_PASS.items():
+            if wanted(dialect):
+                self.run_passes(pipeline, self.ir.Module.create())
+
+    def run_passes(self, pipeline: str, module: Module) -> None:
+        _register_passes(self)
+        self.module("passmanager").PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
+
+    def indexing_maps(self, op: Operation) -> Attribute | None:
+        """None unless the op is a structured linalg op."""
+        memo = "linalg.memoized_indexing_maps"
+        had_memo = memo in op.attributes
+        maps = self.module("_mlir_libs._mlirDialectsLinalg").get_indexing_maps(op)
+        if not had_memo and memo in op.attributes:
+            del op.attributes[memo]
+        return maps
+
+
+@cache
+def _register_passes(bindings: Bindings) -> None:
+    bindings._optional("_mlir_libs._torchMlir")
+    if stablehlo := bindings._optional("_mlir_libs._stablehlo"):
+        stablehlo.register_stablehlo_passes()
+
+
+@cache
+def load_bindings(namespace: str) -> Bindings:
+    try:
+        return Bindings(namespace)
+    except (ImportError, TypeError, ValueError) as error:
+        raise PrefoldError("prefold", f"cannot load the MLIR bindings '{namespace}': {error}") from None

@@ -1,0 +1,1 @@
+"""Decides what is worth folding, from types, sizes and users alone."""

@@ -1,0 +1,177 @@
+"""Counts net stored bytes over all users of a constant, and backs the cut up where they are too many."""
+
+from collections.abc import Hashable, Iterator, Set
+
+from prefold_core.analysis.graph import Graph, Node, Value
+from prefold_core.errors import Reason, Refusal
+from prefold_core.policy.flow import SINK, SOURCE, Network
+from prefold_core.policy.measures import Measures
+from prefold_core.policy.settings import Policy
+
+
+def is_needed(value: Value, running: Set[Node]) -> bool:
+    return value.escapes or any(user in running for user in value.users)
+
+
+def is_reached(node: Node, running: Set[Node]) -> bool:
+    """Whether the node must either be folded or run."""
+    return node.unused or any(is_needed(value, running) for value in node.results)
+
+
+def _storage(value: Value) -> Hashable:
+    """Constants of different types may share a blob."""
+    literal = value.node.literal
+    return literal.resource if literal and literal.resource is not None else value
+
+
+def _stays(leaf: Node, graph: Graph) -> bool:
+    """Whether a constant outlives any cut."""
+    return leaf.unused or leaf.results[0].escapes or _storage(leaf.results[0]) in graph.pinned
+
+
+def stored_bytes(graph: Graph, measures: Measures, running: Set[Node] | None = None) -> int:
+    """What the constants store: all of them, or those that stay when only `running` does."""
+    sizes = {
+        _storage(node.results[0]): measures[node.results[0]].stored_bytes
+        for node in graph.nodes
+        if node.literal and (running is None or _stays(node, graph) or is_needed(node.results[0], running))
+    }
+    return sum(sizes.values())
+
+
+class Growth:
+    def __init__(self, graph: Graph, measures: Measures, policy: Policy, refused: Set[Node], spent: int) -> None:
+        """`refused` nodes may run or lie inside a folded tree, but their values cannot be stored."""
+        self._graph, self._measures, self._policy, self._refused = graph, measures, policy, refused
+        original = stored_bytes(graph, measures) - spent
+        self._budget = max(policy.module_growth_bytes, int(policy.module_growth_share * original))
+        self.spent = spent
+
+    def limit(self, running: set[Node]) -> dict[Node, Refusal]:
+        """Add to `running` the nodes that would cost too much, and say why for each."""
+        refusals: dict[Node, Refusal] = {}
+        for family in self._families():
+            if self._net(family, running) > self._allowance():
+                refusals |= self._back_up(family, running)
+            self.spent += max(0, self._net(family, running))
+        return refusals
+
+    def _allowance(self) -> int:
+        return max(0, min(self._policy.tree_growth_bytes, self._budget - self.spent))
+
+    def _cost(self, value: Value) -> int:
+        size = self._measures[value].stored_bytes
+        return size if size > self._policy.small_bytes else 0
+
+    def _families(self) -> Iterator[list[Node]]:
+        """Sets of nodes such that no decision in one changes what another stores."""
+        parents: dict[Hashable, Hashable] = {}
+
+        def root(member: Hashable) -> Hashable:
+            while (parent := parents.get(member, member)) != member:
+                parents[member] = parents.get(parent, parent)
+                member = parents[member]
+            return member
+
+        for node in self._graph.nodes:
+            linked: list[Hashable] = [
+                value.node
+                for value in node.constant_inputs
+                if self._cost(value) or len(value.node.results) > 1 or self._passes_demand_on(value.node)
+            ]
+            for other in [_storage(node.results[0])] if node.literal else linked:
+                parents[root(other)] = root(node)
+        families: dict[Hashable, list[Node]] = {}
+        for node in self._graph.nodes:
+            families.setdefault(root(node), []).append(node)
+        return (family for family in families.values() if not all(node.literal for node in family))
+
+    def _passes_demand_on(self, node: Node) -> bool:
+        return node in self._refused and any(
+            self._cost(value) or (value.node in self._refused and value.node.inputs) for value in node.constant_inputs
+        )
+
+    def _net(self, family: list[Node], running: Set[Node]) -> int:
+        added, sources, alive = 0, {}, set()
+        for node in family:
+            if node.literal:
+                value = node.results[0]
+                sources[_storage(value)] = self._cost(value)
+                if _stays(node, self._graph) or is_needed(value, running):
+                    alive.add(_storage(value))
+            elif node not in running:
+                added += sum(self._cost(value) for value in node.results if is_needed(value, running))
+        return added - sum(size for storage, size in sources.items() if storage not in alive)
+
+    def _back_up(self, family: list[Node], running: set[Node]) -> dict[Node, Refusal]:
+        """Start from the cut that stores least, then fold the rest one by one while the allowance lasts."""
+        cheapest = self._cheapest_cut(family, running)
+        running |= cheapest
+        freed = self._freed_alone(family, running)
+        running -= cheapest
+        refusals, spent = {}, self.spent
+        for node in reversed(family):
+            if node not in cheapest or not is_reached(node, running):
+                continue
+            if node not in self._refused:
+                cost = sum(self._cost(value) for value in node.results if is_needed(value, running)) - freed[node]
+                if cost <= self._allowance():
+                    self.spent += max(0, cost)
+                    continue
+                refusals[node] = self._refusal(cost)
+            running.add(node)
+        self.spent = spent
+        return refusals
+
+    def _cheapest_cut(self, family: list[Node], running: Set[Node]) -> set[Node]:
+        """The nodes that run when the fewest bytes are stored; of equal cuts, the one that folds most.
+
+        On the source's side of the network, a value is needed, a node runs, and a constant's data stays.
+        """
+        network, members, sized = Network(), set(family), set()
+        for node in family:
+            for value in node.results:
+                if value.escapes or node.unused or any(u in running and u not in members for u in value.users):
+                    network.connect(SOURCE, value)
+                if node in self._refused and not node.literal:
+                    network.connect(value, node)
+                elif not node.literal:
+                    network.connect(value, node, self._cost(value))
+                elif not _stays(node, self._graph) or _storage(value) is not value:
+                    data = ("data", _storage(value))
+                    network.connect(SOURCE if _stays(node, self._graph) else value, data)
+                    network.connect(data, SINK, 0 if data in sized else self._cost(value))
+                    sized.add(data)
+            for value in node.constant_inputs:
+                if value.node in members:
+                    network.connect(node, value)
+        return {node for node in network.source_side() if isinstance(node, Node)}
+
+    def _freed_alone(self, family: list[Node], running: Set[Node]) -> dict[Node, int]:
+        """For each running node, the bytes that only it keeps in the module."""
+        sharers: dict[Hashable, int] = {}
+        for node in family:
+            if node.literal and (_stays(node, self._graph) or is_needed(node.results[0], running)):
+                sharers[_storage(node.results[0])] = sharers.get(_storage(node.results[0]), 0) + 1
+        released: dict[Value, int] = {}
+        freed = {}
+        for node in family:
+            freed[node] = sum(released.get(value, 0) for value in set(node.constant_inputs))
+            for value in node.results:
+                if value.escapes or node.unused or sum(user in running for user in value.users) != 1:
+                    continue
+                if node.literal:
+                    released[value] = 0 if _stays(node, self._graph) or sharers[_storage(value)] > 1 else self._cost(value)
+                elif node not in running:
+                    released[value] = self._cost(value)
+                elif len(node.results) == 1:
+                    released[value] = freed[node]
+        return freed
+
+    def _refusal(self, cost: int) -> Refusal:
+        if cost > self._policy.tree_growth_bytes:
+            limit = f"over the limit of {self._policy.tree_growth_bytes:,} for one tree"
+        else:
+            limit = f"which would pass the module's budget of {self._budget:,}"
+        advice = "Let its sources die, by removing or folding their other users."
+        return Refusal(Reason.GROWTH, f"It stores {cost:,} bytes more than it frees, {limit}. {advice}")

@@ -1,0 +1,1 @@
+"""Puts results into the module, and removes what they made dead."""

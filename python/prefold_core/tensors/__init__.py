@@ -1,0 +1,1 @@
+"""Lazy tensors: bytes, layouts over them, and streaming them out tile by tile."""

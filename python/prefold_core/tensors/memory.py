@@ -1,0 +1,34 @@
+"""Bytes that tensors are read from, on the heap or in a mapped file."""
+
+import mmap
+import os
+from typing import Any
+
+# A fault may map this much around the byte that it needs.
+_GRANULE_BITS = 21
+_RESIDENT_GRANULES = 14
+
+
+class Memory:
+    def __init__(self, buffer: Any) -> None:
+        self.buffer = buffer
+
+    def touch(self, start: int, stop: int) -> None:
+        """Announce that these bytes are about to be read."""
+
+
+class MappedFile(Memory):
+    """A read-only mapping that gives its pages back as reading moves on, so few are ever resident."""
+
+    def __init__(self, descriptor: int) -> None:
+        empty = os.fstat(descriptor).st_size == 0
+        super().__init__(b"" if empty else mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+        self._resident: set[int] = set()
+
+    def touch(self, start: int, stop: int) -> None:
+        granules = range(start >> _GRANULE_BITS, ((stop - 1) >> _GRANULE_BITS) + 1)
+        self._resident.update(granules)
+        if len(self._resident) > _RESIDENT_GRANULES:
+            self._resident = set(granules)
+            # A thread that is still reading only faults its pages in again.
+            self.buffer.madvise(mmap.MADV_DONTNEED)

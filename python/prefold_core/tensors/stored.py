@@ -1,0 +1,65 @@
+"""Flat tensors whose elements lie in memory, raw or as hex digits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prefold_core.tensors.memory import Memory
+from prefold_core.tensors.tensor import Array, Box, DType, Index, Mode, Tensor, bounding_box, raw_dtype
+from prefold_kernels import copy, decode_hex
+
+# The most input that one window may have resident.
+SPAN_BYTES = 10 << 20
+
+
+class Stored(Tensor):
+    chars_per_byte = 1
+
+    def __init__(self, memory: Memory, offset: int, size: int, dtype: DType) -> None:
+        self.memory, self.offset = memory, offset
+        self.shape, self.dtype = (size,), dtype
+        self._cell = dtype.itemsize * self.chars_per_byte
+
+    def retyped(self, dtype: DType) -> "Stored":
+        return type(self)(self.memory, self.offset, self.nbytes // dtype.itemsize, dtype)
+
+    def address(self) -> int:
+        return int(np.frombuffer(self.memory.buffer, np.uint8).__array_interface__["data"][0]) + self.offset
+
+    def read(self, box: Box) -> Array:
+        return self.window((box[0].start,), [Mode(len(box[0]), (1,))])
+
+    def _is_compact(self, origin: Index, modes: Sequence[Mode]) -> bool:
+        return sum((size - 1) * abs(step[0]) for size, step in modes) * self._cell <= SPAN_BYTES
+
+    def _compact_window(self, origin: Index, modes: Sequence[Mode]) -> Array:
+        (span,), cell = bounding_box(origin, modes), self._cell
+        self.memory.touch(self.offset + span.start * cell, self.offset + span.stop * cell)
+        shape, strides = [mode.size for mode in modes], [mode.step[0] * cell for mode in modes]
+        return np.ndarray(shape, raw_dtype(cell), self.memory.buffer, self.offset + origin[0] * cell, strides)
+
+
+class Hex(Stored):
+    chars_per_byte = 2
+
+    def digits(self) -> Stored:
+        return Stored(self.memory, self.offset, 2 * self.nbytes, raw_dtype(1))
+
+    def _compact_window(self, origin: Index, modes: Sequence[Mode]) -> Array:
+        # Decoding runs in the file's order, once for each distinct element.
+        order = sorted(range(len(modes)), key=lambda axis: -abs(modes[axis].step[0]))
+        digits = super()._compact_window(origin, [modes[a] if modes[a].step[0] else Mode(1, (0,)) for a in order])
+        if not digits.flags.c_contiguous:
+            scattered, digits = digits, np.empty(digits.shape, digits.dtype)
+            copy(scattered, digits)
+        decoded = np.empty(digits.shape, self.dtype)
+        decode_hex(digits, decoded)
+        decoded = decoded.transpose([order.index(axis) for axis in range(len(modes))])
+        shape = tuple(mode.size for mode in modes)
+        return decoded if decoded.shape == shape else np.broadcast_to(decoded, shape)
+
+
+def in_memory(data: bytes | memoryview | Array, dtype: DType) -> Stored:
+    """Contiguous bytes as a flat tensor, without a copy."""
+    size = len(data) if isinstance(data, bytes) else data.nbytes
+    return Stored(Memory(data), 0, size // dtype.itemsize, dtype)

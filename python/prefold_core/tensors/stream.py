@@ -1,0 +1,88 @@
+"""Writes tensors into a file, tile by tile and by offset."""
+
+import os
+import threading
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from prefold_core.tensors.stored import Hex
+from prefold_core.tensors.tensor import Array, Box, Tensor, box_shape, row_major_strides
+from prefold_core.tensors.threads import Task
+from prefold_core.tensors.tiling import TILE_BYTES, run_axis, tiles
+from prefold_core.tensors.view import View
+from prefold_kernels import encode_hex
+
+# What all threads together may hold in large tiles.
+_TILE_BUDGET_BYTES = 32 << 20
+
+
+def write_at(descriptor: int, data: bytes | memoryview | Array, offset: int) -> None:
+    rest = memoryview(data)  # type: ignore[arg-type]
+    while rest:
+        written = os.pwrite(descriptor, rest, offset)
+        rest, offset = rest[written:], offset + written
+
+
+def simplest(tensor: Tensor) -> Tensor:
+    while (simpler := tensor.in_file_order()) is not tensor:
+        tensor = simpler
+    return tensor
+
+
+class _Buffers(threading.local):
+    """Reused from tile to tile, so that their pages stay mapped and cached."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, Array] = {}
+
+    def get(self, purpose: str, size: int) -> Array:
+        held = self._held.get(purpose)
+        if held is None or held.size < size:
+            held = self._held[purpose] = np.empty(max(size, TILE_BYTES), np.uint8)
+        return held[:size]
+
+
+class TensorWriter:
+    def __init__(self, descriptor: int, jobs: int, as_hex: bool = False) -> None:
+        self._descriptor, self._as_hex = descriptor, as_hex
+        self._largest_tile = max(TILE_BYTES, _TILE_BUDGET_BYTES // max(jobs, 2))
+        self._buffers = _Buffers()
+
+    def tasks(self, tensor: Tensor, offset: int) -> Iterator[Task]:
+        tensor, encode = simplest(tensor), self._as_hex
+        if encode and isinstance(tensor, Hex):
+            tensor, encode = tensor.digits(), False
+        for box in tiles(tensor, self._largest_tile):
+            yield partial(self._write_tile, tensor, box, offset, encode)
+
+    def _tile_bytes(self, tensor: Tensor, box: Box) -> Array:
+        shape = box_shape(box)
+        if not tensor.sources or (isinstance(tensor, View) and len(shape) == 1 and tensor.pitches == (1,)):
+            return np.ascontiguousarray(tensor.read(box)).reshape(-1).view(np.uint8)
+        tile = self._buffers.get("tile", int(np.prod(shape)) * tensor.dtype.itemsize)
+        tensor.read_into(box, tile.view(tensor.dtype).reshape(shape))
+        return tile
+
+    def _write_tile(self, tensor: Tensor, box: Box, offset: int, encode: bool) -> None:
+        data = self._tile_bytes(tensor, box)
+        cell = tensor.dtype.itemsize * (2 if encode else 1)
+        strides = [stride * cell for stride in row_major_strides(tensor.shape)]
+        outer = run_axis(box_shape(box), tensor.shape)
+        offset += sum(span.start * stride for span, stride in zip(box[outer:], strides[outer:], strict=True))
+        rows = [[at * stride for at in span] for span, stride in zip(box[:outer], strides, strict=False)]
+        starts = [offset + sum(parts) for parts in product(*rows)]
+        for start, run in zip(starts, data.reshape(len(starts), -1), strict=True):
+            if encode:
+                self._write_hex(run, start)
+            else:
+                write_at(self._descriptor, run, start)
+
+    def _write_hex(self, run: Array, offset: int) -> None:
+        for at in range(0, run.size, TILE_BYTES // 2):
+            piece = run[at : at + TILE_BYTES // 2]
+            digits = self._buffers.get("digits", 2 * piece.size)
+            encode_hex(piece, digits)
+            write_at(self._descriptor, digits, offset + 2 * at)

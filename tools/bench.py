@@ -1,0 +1,46 @@
+"""Times prefold beside `cp`, IREE and ONNX Runtime, or its kernels beside memcpy and torch."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from benchmark import modules
+from benchmark.catalogue import MODELS
+from benchmark.peers import Peers
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="MODULE", help=f"a file, or a model to export: {', '.join(MODELS)}")
+    add("--peers", type=Path, default=Path(sys.executable), metavar="PYTHON", help="a Python with prefold[bench]")
+    add("--text", action="store_true", help="export models as text instead of bytecode")
+    add("--kernels", action="store_true", help="time the kernels on one thread")
+    add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    add("--exports", type=Path, default=cache / "prefold" / "models", metavar="FOLDER", help="where exports are kept")
+    return parser
+
+
+def main() -> None:
+    os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
+    parser = _parser()
+    options = parser.parse_args()
+    if not (options.inputs or options.kernels) or options.runs < 1:
+        parser.error("give a module or --kernels, and at least one run")
+    if missing := [name for name in options.inputs if name not in MODELS and not Path(name).is_file()]:
+        parser.error(f"{missing[0]} is neither a file nor a known model")
+    if not options.peers.is_file():
+        parser.error(f"there is no Python at {options.peers}")
+
+    peers = Peers(options.peers)
+    for name in options.inputs:
+        module = Path(name) if Path(name).is_file() else peers.export(name, options.exports, options.text)
+        modules.compare(module, peers, options.runs)
+    if options.kernels:
+        peers.run("benchmark.kernels", str(options.runs), with_prefold=True)
+
+
+if __name__ == "__main__":
+    main()

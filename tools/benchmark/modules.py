@@ -1,0 +1,77 @@
+"""Times whole processes on one module, in turns, so that every tool meets the same machine."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from benchmark.peers import Peers
+
+_API = "import sys, prefold; prefold.fold_file(*sys.argv[1:])"
+
+
+class Sample(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+
+def _measure(command: list[str]) -> Sample | str:
+    """A failure gives the end of what the command printed."""
+    with tempfile.TemporaryFile() as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if not process.returncode:
+            return Sample(seconds, usage.ru_maxrss / 1024)
+        log.seek(0)
+        return f"failed: {' '.join(log.read(200).decode(errors='replace').split())}"
+
+
+def _commands(module: Path, output: Path, peers: Peers) -> dict[str, list[str] | str]:
+    """A string says why a tool is left out."""
+    onnx = module.with_name(module.name.partition(".")[0] + ".onnx")
+    absent = "not installed; see --peers"
+    return {
+        "prefold": [sys.executable, "-m", "prefold", str(module), "-o", str(output)],
+        "prefold.fold_file": [sys.executable, "-c", _API, str(module), str(output)],
+        "cp": ["cp", "--reflink=never", "--", str(module), str(output)],
+        "IREE": peers.iree(module, output) or absent,
+        "ONNX Runtime": (peers.onnx_runtime(onnx, output) or absent) if onnx.exists() else f"no {onnx.name} beside it",
+    }
+
+
+def compare(module: Path, peers: Peers, runs: int) -> None:
+    with module.open("rb") as file:
+        suffix = ".mlirbc" if file.read(4) == b"ML\xefR" else ".mlir"
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "output" + suffix)
+        commands = _commands(module.absolute(), output, peers)
+        samples: dict[str, list[Sample]] = {name: [] for name in commands}
+        for _ in range(runs + 1):
+            for name, command in commands.items():
+                result = command if isinstance(command, str) else _measure(command)
+                output.unlink(missing_ok=True)
+                if isinstance(result, str):
+                    commands[name] = result
+                else:
+                    samples[name].append(result)
+    if isinstance(commands["prefold"], str):
+        sys.exit(f"bench: error: prefold {commands['prefold']}")
+
+    print(f"\n{module.name}, {module.stat().st_size / 1e6:.1f} MB, median of {runs}")
+    print(f"{'':18}{'seconds':>9}{'range':>14}{'peak MiB':>10}{'time / prefold':>16}{'memory / prefold':>18}")
+    ours = Sample(*map(median, zip(*samples["prefold"][1:], strict=True)))
+    for name, command in commands.items():
+        if isinstance(command, str):
+            print(f"{name:18}  {command}")
+            continue
+        times, peaks = zip(*samples[name][1:], strict=True)
+        seconds, peak, spread = median(times), median(peaks), f"{min(times):.2f}-{max(times):.2f}"
+        ratios = f"{seconds / ours.seconds:15.1f}x{peak / ours.peak_mib:17.1f}x"
+        print(f"{name:18}{seconds:9.3f}{spread:>14}{peak:10.0f}{ratios}", flush=True)

@@ -1,0 +1,5 @@
+"""The `prefold` command, as a Bazel target."""
+
+from prefold.cli import main
+
+main()
