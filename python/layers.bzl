@@ -1,5 +1,6 @@
 """The order of the Python packages. Each is visible only to those after it, so imports cannot point back."""
 
+load("@prefold_python//:interpreter.bzl", "CACHE_TAG", "PYTHON")
 load("@rules_python//python:defs.bzl", "py_library")
 
 _LAYERS = [
@@ -16,17 +17,37 @@ _LAYERS = [
     "python/prefold",
 ]
 
-def layer(name, **kwargs):
+_COMPILE = """
+import py_compile as c, sys
+for source, output in zip(sys.argv[1::2], sys.argv[2::2]):
+    c.compile(source, output, doraise=True, invalidation_mode=c.PycInvalidationMode.CHECKED_HASH)
+"""
+
+def _precompiled(ctx):
+    sources = ctx.files.srcs
+    outputs = [ctx.actions.declare_file("__pycache__/%s.%s.pyc" % (f.basename[:-3], CACHE_TAG)) for f in sources]
+    pairs = [file.path for pair in zip(sources, outputs) for file in pair]
+    ctx.actions.run(executable = PYTHON, arguments = ["-c", _COMPILE] + pairs, inputs = sources, outputs = outputs)
+    return [DefaultInfo(files = depset(outputs))]
+
+# Python cannot cache bytecode in a sandbox, and compiling on every run is a fifth of a small fold.
+precompiled = rule(implementation = _precompiled, attrs = {"srcs": attr.label_list(allow_files = [".py"])})
+
+def layer(name, data = [], **kwargs):
     """The library of all Python files in a package.
 
     Args:
       name: The package's name.
+      data: Other files that it needs.
       **kwargs: For py_library.
     """
     later = _LAYERS[_LAYERS.index(native.package_name()) + 1:]
+    sources = native.glob(["*.py"])
+    precompiled(name = name + "_bytecode", srcs = sources)
     py_library(
         name = name,
-        srcs = native.glob(["*.py"]),
+        srcs = sources,
+        data = data + [name + "_bytecode"],
         visibility = ["//%s:__pkg__" % package for package in later] + ["//tests:__subpackages__"] if later else ["//visibility:public"],
         **kwargs
     )

@@ -64,7 +64,8 @@ struct CApi {
   explicit CApi(const std::string& path) : library(path) {}
 
   Library library;
-#define PREFOLD_IMPORT(name, ...) Function<__VA_ARGS__> name{library, "mlir" #name}
+#define PREFOLD_IMPORT(name, ...) \
+  Function<__VA_ARGS__> name { library, "mlir" #name }
   PREFOLD_IMPORT(AttributeGetType, Handle(Handle));
   PREFOLD_IMPORT(AttributeIsADenseElements, bool(Handle));
   PREFOLD_IMPORT(AttributeIsAFloat, bool(Handle));

@@ -74,7 +74,9 @@ def describe(program: Program, graph: Graph, plan: Plan, cut: Cut, tensors: Mapp
     listed = set(roots)
     kept = [tree(root, lambda n, r=reasons[root]: reasons.get(n) == r, listed, cut.running[root]) for root in roots]  # type: ignore[misc]
     kept += [
-        Tree(place(op.location, program.name), (op.name,), sum(sizes[v] for v in set(inputs)), 0, None, "kept", *refusal)
+        Tree(
+            place(op.location, program.name), (op.name,), sum(sizes[v] for v in set(inputs)), 0, None, "kept", *refusal
+        )
         for op, inputs, refusal in graph.obstacles
     ]
     after = stored_bytes(graph, plan.measures, cut.running.keys()) + sum(sizes[value] for value in tensors)

@@ -1,11 +1,10 @@
 """The fold pass: find the trees, ask the policy, evaluate, replace."""
 
 from prefold_core.analysis.trees import find_trees
-from prefold_core.errors import Reason
 from prefold_core.evaluate.plan import Plan
 from prefold_core.evaluate.results import Results
 from prefold_core.ir.program import Program
-from prefold_core.policy.cut import Cut, choose_cut
+from prefold_core.policy.cut import choose_cut
 from prefold_core.policy.settings import Policy
 from prefold_core.rewrite.budget import record_spent_bytes, spent_bytes
 from prefold_core.rewrite.constants import ConstantMaker, Storage
@@ -33,16 +32,6 @@ def fold(program: Program, policy: Policy, alignment: int, workspace: Workspace)
         made = ConstantMaker(program, graph, Storage(policy.small_bytes, alignment), workspace).replace(tensors)
         erased_others = erase_dead_ops(program, graph, cut.folded.keys(), made)
         record_spent_bytes(program, cut.spent)
-        if not cut.folded or not (erased_others or _may_fold_more(cut)):
+        # Another round runs if it could fold more, so that a second run never does.
+        if not cut.folded or (cut.final and not erased_others):
             return outcome._replace(folded=folded, bytes_before=before)
-
-
-def _may_fold_more(cut: Cut) -> bool:
-    """Whether the new constants could change a decision. If so another round runs, so that a second run never does."""
-    for node, refusal in cut.running.items():
-        if refusal is None:
-            if node.initialises and node.results[0].users:
-                return True
-        elif refusal.reason == Reason.GROWTH or any(value.node in cut.folded for value in node.constant_inputs):
-            return True
-    return False

@@ -37,10 +37,12 @@ class Peers:
         """The native program, without the Python script that would start it."""
         package = self._locate("iree.compiler")
         form = ["--emit-bytecode"] * (output.suffix == ".mlirbc")
-        return package and [str(package / "_mlir_libs/iree-opt"), str(module), *_IREE_PASSES, *form, "-o", str(output)]
+        arguments = [str(module), *_IREE_PASSES, *form, "-o", str(output)]
+        return [str(package / "_mlir_libs/iree-opt"), *arguments] if package else None
 
     def onnx_runtime(self, model: Path, output: Path) -> list[str] | None:
-        return self._locate("onnxruntime") and [self._python, "-I", "-c", _ONNX_RUNTIME, str(model), str(output)]
+        command = [self._python, "-I", "-c", _ONNX_RUNTIME, str(model), str(output)]
+        return command if self._locate("onnxruntime") else None
 
     def run(self, script: str, *arguments: str, with_prefold: bool = False) -> None:
         folders = [Path(__file__).parent.parent]

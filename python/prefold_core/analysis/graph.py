@@ -1,5 +1,6 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from prefold_core.errors import Refusal
@@ -15,6 +16,14 @@ class Literal(NamedTuple):
     data: Tensor | None  # flat, with one element for a splat; None if a resource has no data
     resource: bytes | None = None
     alignment: int = 1
+
+
+class Initialises(IntEnum):
+    """Which of a fill's users start from it, as their init."""
+
+    NO_USER = 0
+    SOME_USERS = 1
+    ALL_USERS = 2
 
 
 class Value:
@@ -37,7 +46,7 @@ class Node:
         self.results = [Value(self, position, type) for position, type in enumerate(step.results)]
         self.ops: list[Operation] = []
         self.unused = False  # one of its ops has no user at all
-        self.initialises = False  # it is a fill that another linalg op starts from
+        self.initialises = Initialises.NO_USER
 
     @property
     def constant_inputs(self) -> list[Value]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Set
 
-from prefold_core.analysis.graph import Graph, Literal, Node, Obstacle, Value
+from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Value
 from prefold_core.analysis.literals import read_literal
 from prefold_core.analysis.order import ops_inside
 from prefold_core.dialects import core
@@ -135,7 +135,8 @@ class _Finder:
             raise Rejected
 
         inputs += [self._constants[value] for value in captures]
-        initialises = name == core.FILL and any(map(_is_init, op.results[0].uses))
+        inits = list(map(_is_init, op.results[0].uses)) if name == core.FILL else []
+        initialises = Initialises(any(inits) and 1 + all(inits))
         node = self._node(op, (step, *inputs, initialises), step, tuple(inputs))
         node.unread, node.initialises, node.captures = unread, initialises, len(captures)
         self._uses_in_graph.update(operands + captured_uses)

@@ -107,7 +107,9 @@ _OPS: dict[str, Callable[[Call], Tensor | None]] = {
     "tensor.bitcast": lambda call: call.tensor(0),
     "tensor.cast": lambda call: call.tensor(0),
     "tensor.collapse_shape": _collapse,
-    "tensor.concat": lambda call: layout.concat(list(map(call.tensor, range(call.operand_count))), call.step.get("dim")),
+    "tensor.concat": lambda call: layout.concat(
+        list(map(call.tensor, range(call.operand_count))), call.step.get("dim")
+    ),
     "tensor.dim": _dim,
     "tensor.empty": lambda call: Uninitialised(result_shape(call, 0), call.step.results[0].element.dtype),
     "tensor.expand_shape": lambda call: layout.reshape(call.tensor(0), *call.mixed(1, "static_output_shape")),

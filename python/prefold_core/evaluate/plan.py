@@ -1,6 +1,6 @@
 """Gives every value of a graph a lazy tensor. Only sizes and positions are read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from prefold_core.analysis.graph import Graph, Literal, Node, Value
 from prefold_core.errors import Reason, Refusal, Unfoldable, undefined, unsupported
@@ -26,6 +26,7 @@ class Plan:
         self.engines: dict[Node, str] = {}
         self.failures: dict[Node, Refusal] = {}
         for node in graph.nodes:
+            tensors: Sequence[Tensor | None]
             try:
                 tensors = [_literal(node.literal, node.results[0])] if node.literal else self._apply(node)
             except Unfoldable as failure:

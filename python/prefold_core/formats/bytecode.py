@@ -45,7 +45,9 @@ class Row(NamedTuple):
 
 def varint(value: int) -> bytes:
     size = max(1, -(-value.bit_length() // 7))
-    return ((2 * value + 1) << (size - 1)).to_bytes(size, "little") if size <= 8 else b"\0" + value.to_bytes(8, "little")
+    return (
+        ((2 * value + 1) << (size - 1)).to_bytes(size, "little") if size <= 8 else b"\0" + value.to_bytes(8, "little")
+    )
 
 
 def section_header(section: int, size: int, alignment: int = 1, offset: int = 0) -> bytes:
@@ -204,7 +206,10 @@ class TableWriter:
         for group, rows in groups:
             name = group.name.encode(errors="surrogateescape")
             parts += [self.string(name) if group.section == EXTERNAL else varint(self._dialects.index(name))]
-            parts += [varint(len(rows)), *(self.string(key) + varint(len(at)) + bytes([kind]) for key, kind, at in rows)]
+            parts += [
+                varint(len(rows)),
+                *(self.string(key) + varint(len(at)) + bytes([kind]) for key, kind, at in rows),
+            ]
         table = b"".join(parts)
         return section_header(Section.RESOURCE_TABLE, len(table)) + table
 

@@ -42,7 +42,8 @@ def _encoded(entry: Entry | None, offset: int, tables: TableWriter) -> tuple[Kin
 def complete_bytecode(descriptor: int, container: Container, resources: Resources, jobs: int) -> None:
     """`container` is what the file holds so far. Its last sections are written again, with the data."""
     tables = TableWriter(container)
-    groups, contents = [], []
+    groups = []
+    contents: list[bytes | Tensor] = []
     size, alignment = 0, 1
     for group, keys in _ordered_keys(container, resources):
         rows = []
@@ -55,7 +56,8 @@ def complete_bytecode(descriptor: int, container: Container, resources: Resource
             alignment = max(alignment, entry.alignment if isinstance(entry, Blob) else 1)
         groups.append((group, rows))
 
-    start, moved = container.header_size, None
+    start = container.header_size
+    moved: list[bytes] | None = None
     for code, span in container.sections.items():
         if code in _REPLACED:
             moved = moved or []

@@ -49,7 +49,10 @@ def _replaced(path: str, old: os.stat_result | None, durable: bool) -> Iterator[
 def _spooled(path: str) -> Iterator[int]:
     """Pipes and devices can be neither renamed over nor written by offset."""
     standard = path == STANDARD_STREAM
-    with temporary_file() as spool, open(sys.stdout.fileno() if standard else path, "wb", closefd=not standard) as target:
+    with (
+        temporary_file() as spool,
+        open(sys.stdout.fileno() if standard else path, "wb", closefd=not standard) as target,
+    ):
         yield spool.fileno()
         while chunk := spool.read(1 << 20):
             target.write(chunk)

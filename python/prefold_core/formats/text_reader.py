@@ -178,4 +178,6 @@ class _Section:
     def _take_blob(self, end: int) -> Blob:
         quote, first = self._at, self._at + 11
         self._at = end + 1
-        return Blob(self._alignment(quote + 3), Hex(self._source.memory, first, (end - first) // 2, raw_dtype(1)), quote)
+        return Blob(
+            self._alignment(quote + 3), Hex(self._source.memory, first, (end - first) // 2, raw_dtype(1)), quote
+        )

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from typing import Any, TypeAlias
 
 from prefold_bridge import Bridge
@@ -28,14 +27,14 @@ _LOADED_BY_PASS = {"chlo": "func.func(convert-torch-to-stablehlo)", "vhlo": "sta
 class Bindings:
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
-        self.ir: Any = self.module("ir")
-        self._extension: Any = self.module("_mlir_libs._mlir")
+        self.ir = self.module("ir")
+        self._extension = self.module("_mlir_libs._mlir")
         self.bridge = Bridge(self._extension.__file__)
 
-    def module(self, name: str) -> ModuleType:
+    def module(self, name: str) -> Any:
         return import_module(f"{self.namespace}.{name}")
 
-    def _optional(self, name: str) -> ModuleType | None:
+    def _optional(self, name: str) -> Any:
         try:
             return self.module(name)
         except ModuleNotFoundError:

@@ -8,7 +8,7 @@ from prefold_core.formats.resources import BUILTIN
 from prefold_core.formats.strings import KEY, unquoted
 from prefold_core.ir.bindings import Bindings, Operation
 
-_DIALECT_TEXT = re.compile(rb"[#!]([A-Za-z_][\w$]*+)(?=[.<][^<\0]*+<?([^\0]*+))")
+_DIALECT_TEXT = re.compile(rb"[#!]([A-Za-z_][\w$]*+)(?=(?:\.[\w$.]++)?<([^\0]*+))")
 
 
 def as_container(bindings: Bindings, op: Operation) -> Container:

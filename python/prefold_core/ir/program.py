@@ -1,12 +1,14 @@
 """A module together with the resources that MLIR does not hold."""
 
 import re
+from collections import Counter
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.resources import BUILTIN, Blob, Resources
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import KEY, key_token, unquoted
 from prefold_core.ir.bindings import Attribute, Bindings, Module, Type
+from prefold_core.ir.held_blobs import held_blob
 from prefold_core.ir.types import TypeReader
 
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
@@ -25,23 +27,24 @@ class Program:
         self.name = source.name if source else "<module>"
         # Blobs that only constants name. The writer drops those that no constant names any more.
         self.disposable: set[bytes] = set()
+        self._stem_uses: Counter[bytes] = Counter()
 
     def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
-        return self.resources.blob(name)
+        """A module that was not read from a file has its blobs in MLIR."""
+        return self.resources.blob(name) if self.source else held_blob(self.bindings, attribute)
 
     def add_blob(self, stem: bytes, blob: Blob, type: Type) -> Attribute:
         entries = self.resources.groups[BUILTIN]
-        name = stem
         while True:
-            if name not in entries:
-                # MLIR renames it if some op already has the name.
-                text = f"dense_resource<{key_token(name).decode()}> : {type}"
-                attribute = self.bindings.ir.Attribute.parse(text)
-                if resource_name(attribute) == name:
-                    entries[name] = blob
-                    self.disposable.add(name)
-                    return attribute
-            name = b"%s_%d" % (name, len(entries))
+            self._stem_uses[stem] += 1
+            wanted = stem if self._stem_uses[stem] == 1 else b"%s_%d" % (stem, self._stem_uses[stem])
+            attribute = self.bindings.ir.Attribute.parse(f"dense_resource<{key_token(wanted).decode()}> : {type}")
+            # MLIR changes a name that some op already has, but does not know of blobs that no op names.
+            name = resource_name(attribute)
+            if name is not None and name not in entries:
+                entries[name] = blob
+                self.disposable.add(name)
+                return attribute
 
     def blob_error(self, blob: Blob, cause: str) -> PrefoldError:
         return self.source.error(blob.offset, cause) if self.source else PrefoldError(self.name, cause)

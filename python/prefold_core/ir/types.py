@@ -71,4 +71,6 @@ class TypeReader:
         part = type.element_type if isinstance(type, ir.ComplexType) else type
         if isinstance(part, ir.IndexType):
             return Element(str(type), 64)
-        return Element(str(type), part.width) if isinstance(part, ir.IntegerType | ir.FloatType) and part.width else None
+        return (
+            Element(str(type), part.width) if isinstance(part, ir.IntegerType | ir.FloatType) and part.width else None
+        )

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Graph, Node, Value
-from prefold_core.errors import Refusal
+from prefold_core.analysis.graph import Graph, Initialises, Node, Value
+from prefold_core.errors import Reason, Refusal
 from prefold_core.policy.growth import Growth, is_needed, is_reached
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.rules import is_scaffolding, judge
@@ -15,6 +15,7 @@ class Cut(NamedTuple):
     folded: dict[Node, list[Value]]  # the last node of each tree, with those of its results that are needed
     running: dict[Node, Refusal | None]  # None for scaffolding
     spent: int  # of the module's growth budget, by this cut and earlier ones
+    final: bool  # applying it cannot change any decision about what is left
 
 
 def choose_cut(graph: Graph, measures: Measures, failures: Mapping[Node, Refusal], policy: Policy, spent: int) -> Cut:
@@ -38,7 +39,17 @@ def choose_cut(graph: Graph, measures: Measures, failures: Mapping[Node, Refusal
         for node in graph.nodes
         if not node.literal and node not in running and is_reached(node, running)
     }
-    return Cut(folded, {node: refusals[node] for node in graph.nodes if node in running}, growth.spent)
+    kept = {node: refusals[node] for node in graph.nodes if node in running}
+    final = folded.keys().isdisjoint(growth.contested) and not any(_may_change(node, kept, folded) for node in kept)
+    return Cut(folded, kept, growth.spent, final)
+
+
+def _may_change(node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping[Node, object]) -> bool:
+    refusal = kept[node]
+    if refusal is None:  # a fill may lose the last op that it initialises
+        return node.initialises == Initialises.SOME_USERS and any(user not in kept for user in node.results[0].users)
+    # An input may turn out to be a splat.
+    return refusal.reason != Reason.UNSUPPORTED and any(value.node in folded for value in node.constant_inputs)
 
 
 def _reached(graph: Graph, refusals: Mapping[Node, Refusal | None]) -> set[Node]:

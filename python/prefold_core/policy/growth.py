@@ -43,9 +43,12 @@ class Growth:
     def __init__(self, graph: Graph, measures: Measures, policy: Policy, refused: Set[Node], spent: int) -> None:
         """`refused` nodes may run or lie inside a folded tree, but their values cannot be stored."""
         self._graph, self._measures, self._policy, self._refused = graph, measures, policy, refused
-        original = stored_bytes(graph, measures) - spent
+        # Small constants are left out, so that folding never raises the budget of a later run.
+        leaves = {_storage(node.results[0]): self._cost(node.results[0]) for node in graph.nodes if node.literal}
+        original = sum(leaves.values()) - spent
         self._budget = max(policy.module_growth_bytes, int(policy.module_growth_share * original))
         self.spent = spent
+        self.contested: list[Node] = []  # they share sources with a tree that was refused
 
     def limit(self, running: set[Node]) -> dict[Node, Refusal]:
         """Add to `running` the nodes that would cost too much, and say why for each."""
@@ -53,6 +56,7 @@ class Growth:
         for family in self._families():
             if self._net(family, running) > self._allowance():
                 refusals |= self._back_up(family, running)
+                self.contested += family
             self.spent += max(0, self._net(family, running))
         return refusals
 
@@ -161,7 +165,9 @@ class Growth:
                 if value.escapes or node.unused or sum(user in running for user in value.users) != 1:
                     continue
                 if node.literal:
-                    released[value] = 0 if _stays(node, self._graph) or sharers[_storage(value)] > 1 else self._cost(value)
+                    released[value] = (
+                        0 if _stays(node, self._graph) or sharers[_storage(value)] > 1 else self._cost(value)
+                    )
                 elif node not in running:
                     released[value] = self._cost(value)
                 elif len(node.results) == 1:

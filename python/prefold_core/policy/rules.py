@@ -12,7 +12,7 @@ from prefold_core.policy.settings import Policy
 def is_scaffolding(node: Node) -> bool:
     """Whether the op is left as it is without being a tree: a constant in its place would be no simpler."""
     name, type = node.step.name, node.results[0].type
-    return node.initialises or name == core.EMPTY or (name == core.CAST and type.static_shape is None)
+    return bool(node.initialises) or name == core.EMPTY or (name == core.CAST and type.static_shape is None)
 
 
 def _broadcast(node: Node, measures: Measures, policy: Policy) -> Refusal | None:

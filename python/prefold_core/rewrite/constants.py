@@ -25,7 +25,7 @@ class Storage(NamedTuple):
 class _Origin(NamedTuple):
     """What a result inherits from its sources."""
 
-    bytes: int = 0  # of the largest resource, which gives the name and a location
+    size: int = 0  # of the largest resource, which gives the name and a location
     name: bytes = b"folded"
     op: Operation = None
     alignment: int = 1
@@ -35,10 +35,12 @@ def _origins(graph: Graph) -> dict[Node, _Origin]:
     origins = {}
     for node in graph.nodes:
         if node.literal and node.literal.data and node.literal.resource is not None:
-            origins[node] = _Origin(node.literal.data.nbytes, node.literal.resource, node.ops[0], node.literal.alignment)
+            origins[node] = _Origin(
+                node.literal.data.nbytes, node.literal.resource, node.ops[0], node.literal.alignment
+            )
             continue
         inherited = [origins[value.node] for value in node.read_inputs] or [_Origin()]
-        largest = max(inherited, key=lambda origin: origin.bytes)
+        largest = max(inherited, key=lambda origin: origin.size)
         origins[node] = largest._replace(alignment=max(origin.alignment for origin in inherited))
     return origins
 
@@ -61,7 +63,9 @@ class ConstantMaker:
                 result.replace_all_uses_with(made[-1].results[0])
         return made
 
-    def _constant_ops(self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation) -> list[Operation]:
+    def _constant_ops(
+        self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation
+    ) -> list[Operation]:
         def create(name: str, result: Type, *operands: object) -> Operation:
             position = self._ir.InsertionPoint(before)
             return self._ir.Operation.create(name, [result], list(operands), loc=at, ip=position).operation

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prefold_core.errors import undefined
-from prefold_core.tensors.tensor import Array, Box, Index, Shape, Tensor, box_shape
+from prefold_core.tensors.tensor import Array, Box, Index, Shape, Tensor, box_shape, section
 from prefold_core.tensors.tiling import tiles
 from prefold_core.tensors.uninitialised import Uninitialised
 
@@ -78,7 +78,7 @@ class Mosaic(Tensor):
             raise undefined("it reads part of a tensor.empty")
         for tensor, own, target in visible:
             if not isinstance(tensor, Uninitialised):
-                tensor.read_into(own, out[(*target, ...)])
+                tensor.read_into(own, section(out, target))
 
     @cached_property
     def _corners(self) -> Array:

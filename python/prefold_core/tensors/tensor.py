@@ -1,6 +1,6 @@
 """What every lazy tensor can do: produce any box of itself, or any strided window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from math import prod
 from typing import Any, NamedTuple
@@ -36,6 +36,12 @@ def whole(shape: Shape) -> Box:
 
 def box_shape(box: Box) -> Shape:
     return tuple(map(len, box))
+
+
+def section(array: Array, slices: Iterable[slice]) -> Array:
+    """Always a view, where plain indexing would turn an array of rank 0 into a scalar."""
+    index: Any = (*slices, ...)
+    return array[index]  # type: ignore[no-any-return]
 
 
 def row_major_strides(shape: Shape) -> Index:
@@ -123,6 +129,6 @@ class Tensor:
     def _compact_window(self, origin: Index, modes: Sequence[Mode]) -> Array:
         box = bounding_box(origin, modes)
         bounds = self.read(box)
-        corner = bounds[(*(slice(at - span.start, None) for at, span in zip(origin, box, strict=True)), ...)]
+        corner = section(bounds, (slice(at - span.start, None) for at, span in zip(origin, box, strict=True)))
         strides = [sum(by * stride for by, stride in zip(step, bounds.strides, strict=True)) for _, step in modes]
         return np.lib.stride_tricks.as_strided(corner, [mode.size for mode in modes], strides, writeable=False)

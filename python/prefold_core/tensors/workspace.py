@@ -12,7 +12,7 @@ from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.spill import Spill
 from prefold_core.tensors.stored import Stored, in_memory
 from prefold_core.tensors.stream import TensorWriter, simplest
-from prefold_core.tensors.tensor import Array, Box, Tensor, whole
+from prefold_core.tensors.tensor import Array, Box, Tensor, section, whole
 from prefold_core.tensors.threads import run_tasks
 from prefold_core.tensors.tiling import tiles
 
@@ -59,7 +59,7 @@ class Workspace:
         out = np.empty(tensor.shape, tensor.dtype)
 
         def fill(box: Box) -> None:
-            tensor.read_into(box, out[(*(slice(span.start, span.stop) for span in box), ...)])
+            tensor.read_into(box, section(out, (slice(span.start, span.stop) for span in box)))
 
         if 0 < out.nbytes <= _IN_MEMORY_BYTES:
             fill(whole(tensor.shape))

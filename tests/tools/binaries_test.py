@@ -1,0 +1,19 @@
+"""The Bazel binaries, started as `bazel run` starts them."""
+
+import re
+import subprocess
+
+
+def test_fold():
+    done = subprocess.run(["tools/fold", "examples/linear.mlir"], capture_output=True, text=True, check=True)
+    assert "linalg.matmul" in done.stdout
+    assert "linalg.transpose" not in done.stdout
+
+
+def test_bench_times_what_it_has_and_names_what_it_lacks():
+    done = subprocess.run(
+        ["tools/bench", "examples/linear.mlir", "--runs=1"], capture_output=True, text=True, check=True
+    )
+    for tool in "prefold", "prefold.fold_file", "cp":
+        assert re.search(rf"^{tool} +\d+\.\d+ .*x$", done.stdout, re.MULTILINE)
+    assert re.search(r"^IREE +not installed", done.stdout, re.MULTILINE)
