@@ -5,6 +5,8 @@ PYTHON_FACE = [
     "checked_buffer.cc",
     "checked_buffer.h",
     "module.cc",
+    "module_numerics.cc",
+    "module_numerics.h",
 ]
 
 cc_library(

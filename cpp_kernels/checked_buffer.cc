@@ -9,13 +9,10 @@
 namespace py = pybind11;
 
 namespace prefold {
-namespace {
 
 void Require(bool holds, const char* otherwise) {
   if (!holds) throw std::invalid_argument(otherwise);
 }
-
-}  // namespace
 
 // No format is asked for: the kernels move bits, and NumPy has no format for some element types.
 CheckedBuffer::View::View(py::handle object, int flags) {

@@ -9,7 +9,9 @@
 
 namespace prefold {
 
-// Every failed check throws std::invalid_argument, which Python sees as ValueError.
+// Throws std::invalid_argument, which Python sees as ValueError.
+void Require(bool holds, const char* otherwise);
+
 class CheckedBuffer {
  public:
   enum Access { kRead, kWrite };

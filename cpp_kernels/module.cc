@@ -2,11 +2,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <stdexcept>
-
 #include "cpp_kernels/checked_buffer.h"
 #include "cpp_kernels/hex.h"
 #include "cpp_kernels/isa.h"
+#include "cpp_kernels/module_numerics.h"
 #include "cpp_kernels/strided_copy.h"
 
 namespace py = pybind11;
@@ -18,14 +17,14 @@ namespace {
 struct Operands {
   Operands(py::handle source_object, py::handle target_object, int jobs)
       : source(source_object, CheckedBuffer::kRead), target(target_object, CheckedBuffer::kWrite) {
-    if (jobs < 1) throw std::invalid_argument("jobs must be at least 1");
+    Require(jobs > 0, "jobs must be at least 1");
     target.RequireApartFrom(source);
   }
 
   void RequireContiguous(bool sizes_match) const {
     source.RequireContiguous();
     target.RequireContiguous();
-    if (!sizes_match) throw std::invalid_argument("the target's size does not match the source's");
+    Require(sizes_match, "the target's size does not match the source's");
   }
 
   const CheckedBuffer source, target;
@@ -34,11 +33,11 @@ struct Operands {
 void CopyArray(py::handle source_object, py::handle target_object, int jobs) {
   const Operands operands(source_object, target_object, jobs);
   const CheckedBuffer &source = operands.source, &target = operands.target;
-  if (source.item() != target.item()) throw std::invalid_argument("the element sizes differ");
-  if (source.rank() != target.rank()) throw std::invalid_argument("the shapes differ");
+  Require(source.item() == target.item(), "the element sizes differ");
+  Require(source.rank() == target.rank(), "the shapes differ");
   Copy copy{source.data(), target.data(), source.item(), {}};
   for (int axis = 0; axis < source.rank(); ++axis) {
-    if (source.size(axis) != target.size(axis)) throw std::invalid_argument("the shapes differ");
+    Require(source.size(axis) == target.size(axis), "the shapes differ");
     copy.axes.push_back({source.size(axis), source.stride(axis), target.stride(axis)});
   }
   py::gil_scoped_release unlocked;
@@ -56,8 +55,7 @@ void Decode(py::handle digits, py::handle data, int jobs) {
   const Operands o(digits, data, jobs);
   o.RequireContiguous(o.source.bytes() == 2 * o.target.bytes());
   py::gil_scoped_release unlocked;
-  if (!DecodeHex(o.source.data(), o.target.bytes(), o.target.data(), jobs))
-    throw std::invalid_argument("a character is not a hex digit");
+  Require(DecodeHex(o.source.data(), o.target.bytes(), o.target.data(), jobs), "a character is not a hex digit");
 }
 
 int64_t CountDigits(py::handle object) {
@@ -76,6 +74,7 @@ PYBIND11_MODULE(prefold_kernels, m) {
   m.def("count_hex_digits", CountDigits, "text"_a);
   m.def("instruction_sets", SupportedIsas);
   m.def("use_instruction_set", UseIsa, "name"_a);
+  DefineNumerics(m);
 }
 
 }  // namespace prefold
