@@ -113,7 +113,8 @@ void Select(const Byte* condition, const Byte* when_true, bool one_true, const B
             int item, int64_t count, Byte* to) {
   WithConstant<1, 2, 4, 8>(item, [&](auto size) {
     WithConstant<0, 1, 2, 3>(one_true + 2 * one_false, [&](auto ones) {
-      Dispatch<Choose<Unsigned<decltype(size)::value>, ones % 2, ones / 2>>(condition, when_true, when_false, count, to);
+      Dispatch<Choose<Unsigned<decltype(size)::value>, ones % 2, ones / 2>>(condition, when_true, when_false, count,
+                                                                            to);
     });
   });
 }

@@ -108,8 +108,9 @@ struct Function {
   Complex (*portable)(Complex, Complex);  // for finite arguments, the first not zero; NaN where it gives up
 };
 
-#define PREFOLD_FUNCTION(name, platform, portable) \
-  {name, [](Complex z, Complex w) -> Complex { return platform; }, [](Complex z, Complex w) -> Complex { return portable; }}
+#define PREFOLD_FUNCTION(name, platform, portable)                 \
+  {name, [](Complex z, Complex w) -> Complex { return platform; }, \
+   [](Complex z, Complex w) -> Complex { return portable; }}
 
 const Function kFunctions[] = {
     PREFOLD_FUNCTION("abs", std::abs(z), Rounded(Sqrt(Normalised(z).norm), 0, Normalised(z).exponent)),

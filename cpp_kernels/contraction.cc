@@ -80,10 +80,14 @@ void Contract(const Contraction& contraction, Arithmetic arithmetic) {
   }
   const Axis inner = TakeLast(c.summed), row = TakeLast(c.kept);
   switch (arithmetic) {
-    case Arithmetic::kF32: return Dispatch<Sums<float>>(c, inner, row);
-    case Arithmetic::kF64: return Dispatch<Sums<double>>(c, inner, row);
-    case Arithmetic::kI32: return Dispatch<Sums<uint32_t>>(c, inner, row);
-    case Arithmetic::kI64: return Dispatch<Sums<uint64_t>>(c, inner, row);
+    case Arithmetic::kF32:
+      return Dispatch<Sums<float>>(c, inner, row);
+    case Arithmetic::kF64:
+      return Dispatch<Sums<double>>(c, inner, row);
+    case Arithmetic::kI32:
+      return Dispatch<Sums<uint32_t>>(c, inner, row);
+    case Arithmetic::kI64:
+      return Dispatch<Sums<uint64_t>>(c, inner, row);
   }
 }
 

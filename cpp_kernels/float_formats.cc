@@ -23,12 +23,12 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {"bf16", 8, 7, 127, 0x7F7F, 0x7F80, 0x7FC0},    {"f8E8M0FNU", 8, 0, 127, 0xFE, kNone, 0xFF},
-    {"f16", 5, 10, 15, 0x7BFF, 0x7C00, 0x7E00},     {"f8E5M2", 5, 2, 15, 0x7B, 0x7C, 0x7E},
-    {"f8E4M3", 4, 3, 7, 0x77, 0x78, 0x7C},          {"f8E3M4", 3, 4, 3, 0x6F, 0x70, 0x78},
-    {"f8E4M3FN", 4, 3, 7, 0x7E, kNone, 0x7F},       {"f8E5M2FNUZ", 5, 2, 16, 0x7F, kNone, 0x80},
-    {"f8E4M3FNUZ", 4, 3, 8, 0x7F, kNone, 0x80},     {"f8E4M3B11FNUZ", 4, 3, 11, 0x7F, kNone, 0x80},
-    {"f6E2M3FN", 2, 3, 1, 0x1F, kNone, kNone},      {"f6E3M2FN", 3, 2, 3, 0x1F, kNone, kNone},
+    {"bf16", 8, 7, 127, 0x7F7F, 0x7F80, 0x7FC0}, {"f8E8M0FNU", 8, 0, 127, 0xFE, kNone, 0xFF},
+    {"f16", 5, 10, 15, 0x7BFF, 0x7C00, 0x7E00},  {"f8E5M2", 5, 2, 15, 0x7B, 0x7C, 0x7E},
+    {"f8E4M3", 4, 3, 7, 0x77, 0x78, 0x7C},       {"f8E3M4", 3, 4, 3, 0x6F, 0x70, 0x78},
+    {"f8E4M3FN", 4, 3, 7, 0x7E, kNone, 0x7F},    {"f8E5M2FNUZ", 5, 2, 16, 0x7F, kNone, 0x80},
+    {"f8E4M3FNUZ", 4, 3, 8, 0x7F, kNone, 0x80},  {"f8E4M3B11FNUZ", 4, 3, 11, 0x7F, kNone, 0x80},
+    {"f6E2M3FN", 2, 3, 1, 0x1F, kNone, kNone},   {"f6E3M2FN", 3, 2, 3, 0x1F, kNone, kNone},
     {"f4E2M1FN", 2, 1, 1, 0x7, kNone, kNone},
 };
 // bf16 is the top half of an f32. E8M0 has no sign, no zero and no denormals.
@@ -103,7 +103,9 @@ struct Decoder {
 
 inline float DecodeBf16(uint32_t bits) { return BitCast<float>((bits & 0x7FFF) > 0x7F80 ? 0x7FC00000 : bits << 16); }
 
-inline float DecodeE8M0(uint32_t bits) { return BitCast<float>(bits == 0xFF ? 0x7FC00000 : bits ? bits << 23 : 1 << 22); }
+inline float DecodeE8M0(uint32_t bits) {
+  return BitCast<float>(bits == 0xFF ? 0x7FC00000 : bits ? bits << 23 : 1 << 22);
+}
 
 // Returns the bitwise or of all results, if they are integers.
 template <class From, class To>

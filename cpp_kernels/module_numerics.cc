@@ -11,6 +11,7 @@
 #include "cpp_kernels/contraction.h"
 #include "cpp_kernels/float_formats.h"
 #include "cpp_kernels/functions.h"
+#include "cpp_kernels/strided_copy.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -130,11 +131,12 @@ void AddProducts(py::handle left_object, py::handle right_object, py::handle sum
   }
   py::gil_scoped_release unlocked;
   const bool wide = sums.item() == 8;
-  Contract(contraction, is_float ? (wide ? Arithmetic::kF64 : Arithmetic::kF32)
-                                 : (wide ? Arithmetic::kI64 : Arithmetic::kI32));
+  Contract(contraction,
+           is_float ? (wide ? Arithmetic::kF64 : Arithmetic::kF32) : (wide ? Arithmetic::kI64 : Arithmetic::kI32));
 }
 
-void MapReal(const std::string& name, bool narrow, py::handle first, py::handle second, py::handle third, py::handle to) {
+void MapReal(const std::string& name, bool narrow, py::handle first, py::handle second, py::handle third,
+             py::handle to) {
   const int function = Number(RealFunctionNames(), name);
   const Flat a(first, kRead, {8}), b(second, kRead, {8}), c(third, kRead, {8}), target(to, kWrite, {8});
   for (const Flat* source : {&a, &b, &c}) source->RequireFeeds(target, target.count());
@@ -163,7 +165,8 @@ std::map<std::string, uintptr_t> ScalarSymbols() {
   return {{"prefold_narrow", reinterpret_cast<uintptr_t>(&NarrowFloat)},
           {"prefold_widen", reinterpret_cast<uintptr_t>(&WidenFloat)},
           {"prefold_real", reinterpret_cast<uintptr_t>(&RealFunction)},
-          {"prefold_complex", reinterpret_cast<uintptr_t>(&ComplexFunction)}};
+          {"prefold_complex", reinterpret_cast<uintptr_t>(&ComplexFunction)},
+          {"memrefCopy", reinterpret_cast<uintptr_t>(&CopyMemref)}};
 }
 
 }  // namespace

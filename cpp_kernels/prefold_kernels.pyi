@@ -62,4 +62,4 @@ def complex_function(name: str, z: _Buffer, w: _Buffer, target: _Buffer) -> None
     """On complex f64."""
 
 def scalar_symbols() -> dict[str, int]:
-    """The addresses of the same conversions and functions for one element, for compiled code to call."""
+    """The addresses of the same conversions and functions for one element, and of a copy, for compiled code."""

@@ -35,4 +35,13 @@ void StridedCopy(const Copy& copy, int jobs) {
   });
 }
 
+void CopyMemref(int64_t item, const UnrankedMemref* source, const UnrankedMemref* target) {
+  const int64_t rank = source->rank, *from = source->descriptor, *to = target->descriptor;
+  Copy copy{
+      reinterpret_cast<const Byte*>(from[1]) + from[2] * item, reinterpret_cast<Byte*>(to[1]) + to[2] * item, item, {}};
+  for (int64_t axis = 3; axis < 3 + rank; ++axis)
+    copy.axes.push_back({from[axis], from[axis + rank] * item, to[axis + rank] * item});
+  StridedCopy(copy, 1);
+}
+
 }  // namespace prefold

@@ -11,6 +11,8 @@ _LAYERS = [
     "python/prefold_core/dialects",
     "python/prefold_core/analysis",
     "python/prefold_core/policy",
+    "python/prefold_core/numerics",
+    "python/prefold_core/compiled",
     "python/prefold_core/evaluate",
     "python/prefold_core/rewrite",
     "passes/prefold_passes",

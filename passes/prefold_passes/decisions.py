@@ -1,6 +1,6 @@
 """Describes a cut as trees, for people."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Graph, Node, Value
@@ -25,6 +25,7 @@ class Tree(NamedTuple):
     status: str  # "folded" or "kept"
     reason: Reason | None = None
     explanation: str | None = None
+    verified: bool | None = None  # None unless it folded under --verify
 
 
 class Outcome(NamedTuple):
@@ -34,7 +35,9 @@ class Outcome(NamedTuple):
     bytes_after: int
 
 
-def describe(program: Program, graph: Graph, plan: Plan, cut: Cut, tensors: Mapping[Value, Tensor]) -> Outcome:
+def describe(
+    program: Program, graph: Graph, plan: Plan, cut: Cut, tensors: Mapping[Value, Tensor], verified: Set[Node] | None
+) -> Outcome:
     """Call it before the ops are erased."""
     order = {node: position for position, node in enumerate(graph.nodes)}
     sizes = {value: measure.stored_bytes for value, measure in plan.measures.items()}
@@ -58,7 +61,8 @@ def describe(program: Program, graph: Graph, plan: Plan, cut: Cut, tensors: Mapp
             sum(sizes[value] for value in root.results),
             plan.engine_of(members),
             "kept" if refusal else "folded",
-            *(refusal or ()),
+            *(refusal or (None, None)),
+            None if refusal or verified is None else root in verified or not cut.folded[root],
         )
 
     listed = set(cut.folded)

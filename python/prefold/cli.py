@@ -28,6 +28,8 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", dest="output", default="-", help="where to write it (default: standard output)")
     add("--emit-bytecode", action="store_true", help="write bytecode; an output named *.mlirbc implies it")
     add("--mlir-print-debuginfo", dest="print_debuginfo", action="store_true", help="print locations in text")
+    add("--policy", metavar="NAME", help="default, or all to fold whatever its size or profit")
+    add("--verify", action="store_true", help="compute each folded tree again with another engine, and compare")
     add("--report", metavar="FILE.json", help="write every decision to this file")
     add("--alignment", type=int, metavar="N", help="least alignment of new resources, a power of two (default: 16)")
     add("--jobs", type=int, metavar="N", help="threads to use (default: one for each core)")
@@ -63,11 +65,9 @@ def main() -> NoReturn:
     # prefold runs its own threads, and the collector would only rescan objects that live until the end.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        status = _run()
-    except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
+    # Python's handler would wait for MLIR to return. Ending at once is safe: unfinished files have no name.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    status = _run()
     sys.stderr.flush()
     # Every file is closed by now, and taking LLVM down in order is slow.
     os._exit(status)

@@ -10,7 +10,7 @@ from prefold_core.formats.source import STANDARD_STREAM, Source
 from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
 from prefold_core.ir.reading import read_program
 from prefold_core.ir.writing import write_as_bytecode, write_as_text
-from prefold_core.policy.settings import Policy
+from prefold_core.policy.settings import PRESETS
 from prefold_core.tensors.stream import write_at
 from prefold_core.tensors.threads import available_cores
 from prefold_core.tensors.workspace import Workspace
@@ -27,7 +27,9 @@ def _same_file(first: str, second: str) -> bool:
     return STANDARD_STREAM not in (first, second) and os.path.realpath(first) == os.path.realpath(second)
 
 
-def _check_options(jobs: int | None, alignment: int) -> None:
+def _check_options(policy: str, jobs: int | None, alignment: int) -> None:
+    if policy not in PRESETS:
+        raise UsageError(f"there is no policy '{policy}'; choose from {', '.join(PRESETS)}")
     if jobs is not None and jobs < 1:
         raise UsageError("jobs must be at least 1")
     if fault := alignment_fault(alignment):
@@ -45,6 +47,8 @@ def fold_file(
     input: Path,
     output: Path,
     *,
+    policy: str = "default",
+    verify: bool = False,
     emit_bytecode: bool = False,
     print_debuginfo: bool = False,
     report: Path | None = None,
@@ -58,7 +62,7 @@ def fold_file(
     `output` is then as it was.
     """
     input, output = os.fspath(input), os.fspath(output)
-    _check_options(jobs, alignment)
+    _check_options(policy, jobs, alignment)
     if report is not None:
         _check_report(os.fspath(report), input, output)
     source, mlir = Source(input), load_bindings(bindings)
@@ -66,7 +70,7 @@ def fold_file(
         stack.enter_context(mlir.context())
         workspace = stack.enter_context(closing(Workspace(jobs or available_cores())))
         program = read_program(mlir, source)
-        outcome = run_fold(program, Policy(), alignment, workspace)
+        outcome = run_fold(program, PRESETS[policy], alignment, verify, workspace)
         result = Report(outcome.folded + outcome.kept, outcome.bytes_before, outcome.bytes_after)
 
         # Both files are complete before either appears.

@@ -49,8 +49,10 @@ class Report(NamedTuple):
     def __str__(self) -> str:
         summary = self.summary
         reasons = ", ".join(f"{count} {reason}" for reason, count in summary["reasons"].items())
+        checked = [tree.verified for tree in self.folded if tree.verified is not None]
+        verified = f"; verified {sum(checked)} of {len(checked)}" if checked else ""
         return (
             f"folded {summary['folded']} tree{'s' * (summary['folded'] != 1)} ({_readable(summary['bytes_folded'])}), "
             f"kept {summary['kept']}{f' ({reasons})' if reasons else ''}; "
-            f"constants {_readable(self.bytes_before)} -> {_readable(self.bytes_after)}"
+            f"constants {_readable(self.bytes_before)} -> {_readable(self.bytes_after)}{verified}"
         )

@@ -38,11 +38,28 @@ class Unfoldable(Exception):
     def __init__(self, reason: Reason, explanation: str) -> None:
         super().__init__(reason, explanation)
         self.refusal = Refusal(reason, explanation)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.refusal.explanation}"
 
 
 def undefined(cause: str) -> Unfoldable:
     return Unfoldable(Reason.UNDEFINED, f"The value is undefined: {cause}. Give every element a defined value.")
 
 
+def missing_data(resource: bytes) -> Unfoldable:
+    name = resource.decode(errors="backslashreplace")
+    return Unfoldable(Reason.NO_DATA, f"The resource '{name}' has no data. Export the module with its weights.")
+
+
+def failed_assert(message: str) -> Unfoldable:
+    return Unfoldable(Reason.ASSERT, f"An assert in it would fire: {message}. Fix the data that it checks.")
+
+
+def too_much_work(cause: str) -> Unfoldable:
+    return Unfoldable(Reason.WORK, f"It is too much work: {cause}. Make it smaller, or compute it ahead of time.")
+
+
 def unsupported(cause: str) -> Unfoldable:
-    return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. Lower it to linalg on tensors first.")
+    return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. Express it with other ops to fold it.")

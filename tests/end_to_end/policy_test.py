@@ -155,6 +155,7 @@ def test_the_json_report(tmp_path):
         "status": "folded",
         "reason": None,
         "explanation": None,
+        "verified": None,
     }
     assert (kept["status"], kept["reason"], kept["ops"]) == ("kept", "unsupported", ["npu.load"])
     assert "npu.load" in kept["explanation"]

@@ -29,7 +29,9 @@ def test_narrowing_on_and_around_every_value_and_tie(name, source):
     exact = np.unique(every_value(name).astype("f8"))
     exact = exact[np.isfinite(exact)]
     exact = np.concatenate([[2 * exact[0] - exact[1]], exact, [2 * exact[-1] - exact[-2], 2 * exact[-1]]])
-    points = np.concatenate([exact, (exact[1:] + exact[:-1]) / 2, [np.inf, -np.inf, np.nan, -0.0, 1e-44]]).astype(source)
+    points = np.concatenate([exact, (exact[1:] + exact[:-1]) / 2, [np.inf, -np.inf, np.nan, -0.0, 1e-44]]).astype(
+        source
+    )
     random = np.frombuffer(np.random.default_rng(0).bytes(80_000), source)
     values = np.concatenate([points, np.nextafter(points, np.inf), np.nextafter(points, -np.inf), random])
     expected, expected_faults = nearest(values.astype("f8"), name)

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
+
+from tests.support.floats import NARROW
 
 DTYPES = {
     "i8": np.int8,
@@ -11,10 +12,10 @@ DTYPES = {
     "i32": np.int32,
     "i64": np.int64,
     "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
+    "bf16": NARROW["bf16"],
     "f32": np.float32,
     "f64": np.float64,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E4M3FN": NARROW["f8E4M3FN"],
     "complex<f32>": np.complex64,
     "complex<f64>": np.complex128,
 }

@@ -1,12 +1,16 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
+from prefold_core.dialects import core
+from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Refusal
+from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.steps import Step
-from prefold_core.ir.types import ValueType
+from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.tensors.tensor import Tensor
 
 
@@ -18,6 +22,14 @@ class Literal(NamedTuple):
     alignment: int = 1
 
 
+class Outline(NamedTuple):
+    """An op as a function of its own, in generic text. Equal ops have equal outlines."""
+
+    functions: tuple[str, ...]  # the op's, then those that it calls
+    dialects: tuple[str, ...]  # that have to be lowered
+    blobs: tuple[tuple[bytes, Blob], ...]  # of the resources that constants inside it hold
+
+
 class Initialises(IntEnum):
     """Which of a fill's users start from it, as their init."""
 
@@ -27,16 +39,43 @@ class Initialises(IntEnum):
 
 
 class Value:
-    __slots__ = ("escapes", "node", "position", "type", "users")
+    __slots__ = ("constant_op", "escapes", "node", "position", "type", "users")
 
     def __init__(self, node: "Node", position: int, type: ValueType) -> None:
         self.node, self.position, self.type = node, position, type
         self.users: list[Node] = []
         self.escapes = False  # an op outside the graph uses it
+        self.constant_op = _constant_op(node, type)  # that could hold it
+
+
+def _constant_op(node: "Node", type: ValueType) -> str | None:
+    """That of the op's own dialect. A call takes its inputs', and so does a core op whose type arith refuses."""
+    name = node.step.name
+    if type.kind == "scalar" and type.element.is_complex:
+        return core.COMPLEX_CONSTANT
+    if dialect := dialect_of(type.dialect or name):
+        return dialect.constant
+    signless = not type.element.name.startswith(("ui", "si"))
+    if type.kind == "tensor" and (name == core.CALL or not signless):
+        for value in node.constant_inputs:
+            if value.constant_op not in (core.CONSTANT, core.COMPLEX_CONSTANT, None) and not value.type.dialect:
+                return value.constant_op
+    return core.CONSTANT if signless else None
 
 
 class Node:
-    __slots__ = ("captures", "initialises", "inputs", "literal", "ops", "results", "step", "unread", "unused")
+    __slots__ = (
+        "captures",
+        "initialises",
+        "inputs",
+        "literal",
+        "ops",
+        "outlined",
+        "results",
+        "step",
+        "unread",
+        "unused",
+    )
 
     def __init__(self, step: Step, inputs: tuple[Value | None, ...], literal: Literal | None = None) -> None:
         self.step, self.literal = step, literal
@@ -44,9 +83,15 @@ class Node:
         self.captures = 0  # how many of the inputs are captured
         self.unread: frozenset[int] = frozenset()
         self.results = [Value(self, position, type) for position, type in enumerate(step.results)]
+        self.outlined = False  # the step has only its name and types, and an outline says the rest
         self.ops: list[Operation] = []
         self.unused = False  # one of its ops has no user at all
         self.initialises = Initialises.NO_USER
+
+    @property
+    def holds_trees(self) -> bool:
+        """Whether it has regions that may compute on whole tensors."""
+        return self.outlined and len(self.ops[0].regions) > 0 and not self.step.name.startswith("linalg.")
 
     @property
     def constant_inputs(self) -> list[Value]:
@@ -68,5 +113,8 @@ class Obstacle(NamedTuple):
 class Graph(NamedTuple):
     nodes: list[Node]  # inputs before their users
     ops: list[tuple[Operation, Node]]  # in the same order; without constants that lie inside one of the others
+    parameters: list[Operation]  # pure ops that make what is not data, such as lists of sizes
     obstacles: list[Obstacle]
     pinned: frozenset[bytes]  # blobs that stay whatever is folded
+    outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable
+    types: TypeReader

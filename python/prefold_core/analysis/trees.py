@@ -1,29 +1,37 @@
 """Finds the constant trees of a module in one walk."""
 
 from collections import Counter
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Iterable, Mapping
 
-from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Value
+from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Outline, Value
 from prefold_core.analysis.literals import read_literal
-from prefold_core.analysis.order import ops_inside
+from prefold_core.analysis.outlines import Outliner
 from prefold_core.dialects import core
-from prefold_core.errors import PrefoldError, unsupported
-from prefold_core.formats.nesting import DEEPEST
+from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
+from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
+from prefold_core.formats.text_limits import DEEPEST
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.locations import place
 from prefold_core.ir.mentions import pinned_blobs
 from prefold_core.ir.program import Program
-from prefold_core.ir.steps import Rejected, Step, StepReader
+from prefold_core.ir.steps import Rejected, Step, StepReader, text_of
+from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.walking import ops_inside
 
 
-def find_trees(program: Program, opaque: Set[Operation] = frozenset()) -> Graph:
+def find_trees(program: Program, opaque: Mapping[Operation, Refusal]) -> Graph:
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
-    finder = _Finder(program)
+    finder = Finder(program)
     stack = [iter(ops_inside(program.module.operation))]
     while stack:
         for op in stack[-1]:
-            if not ((not opaque or op not in opaque) and finder.take(op)) and len(op.regions):
+            if opaque and op in opaque:
+                inputs = list(filter(None, map(finder.constants.get, op.operands)))
+                finder.obstacles.append(Obstacle(op, inputs, opaque[op]))
+            elif finder.take(op):
+                continue
+            if len(op.regions):
                 if len(stack) > DEEPEST:
                     cause = f"regions are nested deeper than the limit of {DEEPEST}"
                     raise PrefoldError(place(op.location, program.name), cause)
@@ -31,116 +39,179 @@ def find_trees(program: Program, opaque: Set[Operation] = frozenset()) -> Graph:
                 break
         else:
             stack.pop()
-    return finder.finish()
+    finder.count_uses()
+    return finder.graph(finder.claim_blobs())
 
 
-class _Finder:
+class _Unreadable(Exception):
+    """The op has to be outlined."""
+
+
+class Finder:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._steps = StepReader(program.bindings, program.types)
+        self.types = TypeReader(program.bindings, as_builtin_type)
+        self._steps = StepReader(program.bindings, self.types)
         self._nodes: dict[Hashable, Node] = {}
         self._ops: list[tuple[Operation, Node]] = []
-        self._obstacles: list[Obstacle] = []
-        self._constants: dict[bindings.Value, Value] = {}
+        self.obstacles: list[Obstacle] = []
+        self.constants: dict[bindings.Value, Value] = {}
+        self._parameters: dict[bindings.Value, Operation] = {}
+        self._outliner = Outliner(program, self.constants, self._parameters)
+        self._outlines: dict[Node, tuple[Outline, list[Value]]] = {}
         self._uses_in_graph: Counter[bindings.Value] = Counter()
         self._resource_ops: dict[Operation, str] = {}
 
     def take(self, op: Operation) -> bool:
         """Add the op to the graph if it is constant."""
-        name = op.name
-        if name == core.CONSTANT:
-            node = self._literal_node(op)
-        else:
-            operands = op.operands
-            if len(operands) and operands[0] not in self._constants and not name.startswith("linalg."):
+        name, operands = op.name, op.operands
+        if len(operands):
+            first = operands[0]
+            if first not in self.constants and first not in self._parameters and not name.startswith("linalg."):
                 return False
-            node = self._computed_node(op, name, list(operands))
+        node = (
+            self._literal_node(op, name) if constant_attribute(name) else self._computed_node(op, name, list(operands))
+        )
         if node:
             node.ops.append(op)
             self._ops.append((op, node))
         return node is not None
 
-    def finish(self) -> Graph:
+    def assume(self, value: bindings.Value, literal: Literal, type: ValueType) -> None:
+        """Take a value to be this constant, whatever defines it."""
+        self.constants[value] = self._nodes.setdefault(value, Node(Step("", (), (type,)), (), literal)).results[0]
+
+    def count_uses(self) -> None:
+        # A list of constants is inside the graph if all of its users are.
+        for op in reversed(dict.fromkeys(self._parameters.values())):
+            if all(0 < sum(1 for _ in result.uses) == self._uses_in_graph[result] for result in op.results):
+                self._uses_in_graph.update(list(op.operands))
         for op, node in self._ops:
             counts = [sum(1 for _ in result.uses) for result in op.results]
             node.unused |= not any(counts)
             for count, result, value in zip(counts, op.results, node.results, strict=True):
                 value.escapes |= count > self._uses_in_graph[result]
-        nodes, program = list(self._nodes.values()), self._program
-        pinned: set[bytes] = set()
-        if self._resource_ops and any(node.inputs for node in nodes):
-            pinned = pinned_blobs(program.bindings, program.module.operation, list(self._resource_ops.items()))
-            program.disposable |= {n.literal.resource for n in nodes if n.literal and n.literal.resource} - pinned
-        return Graph(nodes, self._ops, self._obstacles, frozenset(pinned))
+
+    def claim_blobs(self) -> frozenset[bytes]:
+        """Let the program drop the blobs that only constants name, once none does. Returns the others."""
+        program, nodes = self._program, self._nodes.values()
+        if not self._resource_ops or all(node.literal for node in nodes):
+            return frozenset()
+        pinned = pinned_blobs(program.bindings, program.module.operation, list(self._resource_ops.items()))
+        program.disposable |= {n.literal.resource for n in nodes if n.literal and n.literal.resource} - pinned
+        return frozenset(pinned)
+
+    def graph(self, pinned: frozenset[bytes] = frozenset()) -> Graph:
+        nodes, parameters = list(self._nodes.values()), list(self._parameters.values())
+        return Graph(nodes, self._ops, parameters, self.obstacles, pinned, self._outline, self.types)
+
+    def _outline(self, node: Node) -> tuple[Outline, list[Value]]:
+        if node not in self._outlines:
+            op = node.ops[0]
+            self._outlines[node] = self._outliner.outline(op, self._outliner.contents(op, list(node.unread)))
+        return self._outlines[node]
 
     def _node(
-        self, op: Operation, key: Hashable, step: Step, inputs: tuple[Value | None, ...], literal: Literal | None = None
+        self, op: Operation, key: Hashable, step: Step, inputs: Iterable[Value | None], literal: Literal | None = None
     ) -> Node:
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = Node(step, inputs, literal)
+            node = self._nodes[key] = Node(step, tuple(inputs), literal)
             for value in dict.fromkeys(node.constant_inputs):
                 value.users.append(node)
-        self._constants.update(zip(op.results, node.results, strict=True))
+        self.constants.update(zip(op.results, node.results, strict=True))
         return node
 
-    def _literal_node(self, op: Operation) -> Node | None:
-        type = self._program.types.read(op.results[0].type)
-        found = type and read_literal(self._program, op, core.CONSTANT_ATTRIBUTE, type)
+    def _literal_node(self, op: Operation, name: str) -> Node | None:
+        attribute, type = constant_attribute(name) or "", self.types.read(op.results[0].type)
+        found = type and type.static_shape is not None and read_literal(self._program, op, attribute, type)
         if not found:
             return None
         content, literal = found
         if literal.resource is not None:
-            self._resource_ops[op] = core.CONSTANT_ATTRIBUTE
-        return self._node(op, (content, type), Step(op.name, (), (type,)), (), literal)
+            self._resource_ops[op] = attribute
+        return self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
 
     def _computed_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
-        inputs = [self._constants.get(operand) for operand in operands]
         results = len(op.results)
-        if not results or None in inputs[: core.first_init(name, len(operands), results)]:
+        needed = operands[: core.first_init(name, len(operands), results)]
+        if not results or not all(value in self.constants or value in self._parameters for value in needed):
             return None
         try:
-            return self._pure_node(op, name, operands, inputs)
-        except Rejected as rejection:
-            data = [value for value in inputs if value and value.node.step.name != core.EMPTY]
-            if rejection.args and data and None not in inputs:
-                self._obstacles.append(Obstacle(op, data, unsupported(rejection.args[0]).refusal))
+            if core.is_readable(name):
+                try:
+                    return self._readable_node(op, name, operands)
+                except _Unreadable:
+                    pass
+            return self._outlined_node(op, name, operands)
+        except RecursionError:
+            return None
+        except (Rejected, Unfoldable) as rejection:
+            data = [v for v in map(self.constants.get, operands) if v and v.node.step.name != core.EMPTY]
+            if rejection.args and (data or isinstance(rejection, Unfoldable)):
+                failure = rejection if isinstance(rejection, Unfoldable) else unsupported(rejection.args[0])
+                self.obstacles.append(Obstacle(op, data, failure.refusal))
             return None
 
-    def _pure_node(self, op: Operation, name: str, operands: list[bindings.Value], inputs: list[Value | None]) -> Node:
+    def _readable_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node:
         captured_uses = []
-        faults = [] if core.is_pure(name) else [name]
 
         def admit(nested: Operation) -> bool:
-            if nested.name == core.CONSTANT and self._literal_node(nested):
+            if nested.name == core.CONSTANT and self._literal_node(nested, core.CONSTANT):
                 return False
-            if not core.may_nest(nested.name):
-                faults.append(nested.name)
+            if not core.is_readable(nested.name, nested=True):
+                raise _Unreadable
             return True
 
         def capture(value: bindings.Value) -> None:
-            if value not in self._constants:
+            if value not in self.constants:
                 raise Rejected
             captured_uses.append(value)
 
-        if faults and not operands:
-            raise Rejected
         step, captures = self._steps.read(op, admit, capture)
-        if faults:
-            raise Rejected(f"'{faults[0]}' is unknown or may have effects")
-        if foreign := [type for type in step.results if isinstance(type, str)]:
-            raise Rejected(f"it has a result of type {foreign[0]}")
+        _require_data(step)
         unread = frozenset(core.unread_operands(step, len(operands)))
+        inputs = [self.constants.get(value) for value in operands + captures]
         if any(value is None and position not in unread for position, value in enumerate(inputs)):
             raise Rejected
 
-        inputs += [self._constants[value] for value in captures]
         inits = list(map(_is_init, op.results[0].uses)) if name == core.FILL else []
         initialises = Initialises(any(inits) and 1 + all(inits))
-        node = self._node(op, (step, *inputs, initialises), step, tuple(inputs))
+        node = self._node(op, (step, *inputs, initialises), step, inputs)
         node.unread, node.initialises, node.captures = unread, initialises, len(captures)
         self._uses_in_graph.update(operands + captured_uses)
         return node
+
+    def _outlined_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
+        if name == "linalg.index":
+            return None
+        contents = self._outliner.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
+        step = Step(name, (), tuple(self.types.read(type) or text_of(type) for type in op.results.types))
+        if dialect_of(name) and not len(op.regions) and all(map(_is_parameter, step.results)):
+            self._parameters.update(dict.fromkeys(op.results, op))
+            return None
+        _require_data(step)
+        outline, arguments = self._outliner.outline(op, contents)
+        for constant in contents.constants:
+            self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
+        inputs = [self.constants[value] for value in contents.uses + contents.indirect]
+        inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
+        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs))
+        node.outlined = True
+        self._outlines.setdefault(node, (outline, arguments))
+        self._uses_in_graph.update(contents.uses)
+        self._uses_in_graph.update(value for value in operands if value in self._parameters)
+        return node
+
+
+def _is_parameter(type: ValueType | str) -> bool:
+    """A type such as a size or a list, as opposed to a tensor that we cannot hold, which may be mutable."""
+    return isinstance(type, str) and "tensor" not in type.partition("<")[0]
+
+
+def _require_data(step: Step) -> None:
+    if foreign := [type for type in step.results if isinstance(type, str)]:
+        raise Rejected(f"it has a result of type {foreign[0]}")
 
 
 def _is_init(use: bindings.Value) -> bool:

@@ -8,21 +8,48 @@ from prefold_core.ir.types import ValueType
 
 CONSTANT, CONSTANT_ATTRIBUTE = "arith.constant", "value"
 EMPTY, FILL, CAST = "tensor.empty", "linalg.fill", "tensor.cast"
+CONSTANT_DATA = "data"  # in a lowered function, a constant's step has its bytes under this name
+CALL, COMPLEX_CONSTANT, SOFTMAX = "func.call", "complex.constant", "linalg.softmax"
+# No dialect has this op. A lowering writes it for a cast that regroups bits, lowest first, into other elements.
+REGROUP_BITS = "prefold.regroup_bits"
+BIT_CASTS = (REGROUP_BITS, "builtin.unrealized_conversion_cast")
 
-_PURE_DIALECTS = frozenset(["arith", "complex", "linalg", "math", "tensor"])
-_PURE_OPS = frozenset(["affine.apply", "affine.min", "affine.max"])
-# These mean something only to the op around them.
-_NESTED_OPS = frozenset(["linalg.index", "cf.assert"])
+DIALECTS = frozenset(["affine", "arith", "cf", "complex", "func", "linalg", "math", "scf", "tensor", "ub", "vector"])
+
+# Ops of these dialects are read as they stand. All others are outlined, and then lowered or compiled.
+_READABLE_DIALECTS = frozenset(["arith", "complex", "linalg", "math", "tensor"])
+_READABLE_OPS = frozenset(["affine.apply", "affine.min", "affine.max"])
+_READABLE_INSIDE = frozenset(["linalg.index", "cf.assert", "scf.if", "scf.yield"])
+# The vector ops are those that stay inside their operands, or whose indices the compiled code checks.
+_COMPILED_OPS = frozenset(
+    """affine.for affine.if affine.delinearize_index affine.linearize_index
+    scf.for scf.forall scf.if scf.index_switch scf.while scf.execute_region
+    vector.bitcast vector.broadcast vector.constant_mask vector.contract vector.create_mask vector.deinterleave
+    vector.extract vector.extract_strided_slice vector.fma vector.from_elements vector.insert
+    vector.insert_strided_slice vector.interleave vector.multi_reduction vector.outerproduct vector.reduction
+    vector.scan vector.shape_cast vector.shuffle vector.step vector.to_elements vector.transfer_read
+    vector.transfer_write vector.transpose ub.poison""".split()  # noqa: SIM905
+)
+_COMPILED_INSIDE = frozenset(
+    "affine.yield cf.br cf.cond_br cf.switch func.return scf.condition scf.forall.in_parallel".split()  # noqa: SIM905
+)
 _SHAPE_ONLY_OPERAND = {"linalg.pack": 1, "linalg.unpack": 1, "tensor.dim": 0}
 
 
+def is_readable(name: str, nested: bool = False) -> bool:
+    if name in _READABLE_INSIDE:
+        return nested
+    return (name.partition(".")[0] in _READABLE_DIALECTS or name in _READABLE_OPS) and name != SOFTMAX
+
+
 def is_pure(name: str) -> bool:
-    """Whether the op, given tensors and scalars, only computes its results from its operands."""
-    return (name.partition(".")[0] in _PURE_DIALECTS or name in _PURE_OPS) and name not in _NESTED_OPS
+    """Whether the op, given tensors and scalars, only computes its results from its operands and regions."""
+    return is_readable(name) or name in _COMPILED_OPS or name == SOFTMAX
 
 
-def may_nest(name: str) -> bool:
-    return name in _NESTED_OPS or is_pure(name)
+def belongs_inside(name: str) -> bool:
+    """Whether the op has no effect beyond the op that holds it."""
+    return name in _READABLE_INSIDE or name in _COMPILED_INSIDE
 
 
 def first_init(name: str, operands: int, results: int) -> int:
@@ -35,7 +62,7 @@ def unread_operands(step: Step, operands: int) -> Sequence[int]:
         return [_SHAPE_ONLY_OPERAND[step.name]]
     maps = step.get(INDEXING_MAPS)
     if maps is None or not step.regions:
-        return [operands - 1] if step.name == "linalg.softmax" else []
+        return []
     body = step.regions[0]
     return [
         position

@@ -4,6 +4,8 @@ layer(
     name = "evaluate",
     deps = [
         "//cpp_kernels:prefold_kernels",
+        "//python/prefold_core/compiled",
+        "//python/prefold_core/numerics",
         "//python/prefold_core/policy",
     ],
 )

@@ -1,6 +1,6 @@
 """What an engine is given: one step, with lazy tensors for its operands."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from prefold_core.errors import unsupported
 from prefold_core.ir.steps import DYNAMIC, Step
 from prefold_core.ir.types import Element
-from prefold_core.tensors.tensor import Index, Tensor
+from prefold_core.tensors.tensor import Index, Shape, Tensor
 from prefold_core.tensors.workspace import Workspace
 
 
@@ -17,11 +17,42 @@ class Operand(NamedTuple):
     element: Element
 
 
+class Ledger:
+    """What evaluating one node takes, beyond reading its results."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.checks: list[Tensor] = []
+        self.engines: set[str] = set()
+
+    def add(self, other: "Ledger") -> None:
+        self.steps += other.steps
+        self.checks += other.checks
+        self.engines |= other.engines
+
+    def charge(self, steps: int) -> None:
+        self.steps += steps
+
+    def require(self, tensor: Tensor) -> None:
+        """The op may only be removed once this tensor is prepared, whether or not anything reads it."""
+        self.checks.append(tensor)
+
+
+class Compilation(NamedTuple):
+    """How to compile one node."""
+
+    most_steps: int
+    shapes: Sequence[Shape | None]  # of its results
+    always: bool = False  # even if a cheaper engine could take it
+    optimised: bool = True
+
+
 class Call(NamedTuple):
     step: Step
     inputs: Sequence[Operand | None]  # operands, then captured values; None for an init that is not constant
     captures: int  # how many of the inputs are
     workspace: Workspace
+    ledger: Ledger
 
     @property
     def operand_count(self) -> int:
@@ -52,7 +83,3 @@ class Call(NamedTuple):
         """Lists in which each dynamic entry stands for the next operand from `first` on."""
         dynamic = self.indices(first)
         return [tuple(next(dynamic) if n == DYNAMIC else n for n in self.step.get(name)) for name in attributes]
-
-
-# Returns None for a step that it does not handle, and raises Unfoldable for one that has no value.
-Engine = Callable[[Call], list[Tensor] | None]

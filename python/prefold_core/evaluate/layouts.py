@@ -5,12 +5,14 @@ from math import prod
 
 import numpy as np
 
-from prefold_core.dialects.core import writes_each_once
+from prefold_core.dialects.core import CONSTANT, CONSTANT_DATA, REGROUP_BITS, writes_each_once
 from prefold_core.errors import undefined
+from prefold_core.evaluate.bits import regrouped_bits
 from prefold_core.evaluate.call import Call
 from prefold_core.evaluate.loops import in_result_order, loop_sizes, over_loops
 from prefold_core.ir.steps import INDEXING_MAPS
 from prefold_core.tensors import layout
+from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.tensor import Shape, Tensor
 from prefold_core.tensors.uninitialised import Uninitialised
 
@@ -101,7 +103,31 @@ def _unpack(call: Call) -> Tensor:
     return layout.unpack(source, call.step.get("inner_dims_pos"), _outer_order(call, len(shape)), shape)
 
 
+def from_bytes(data: Tensor, shape: Shape) -> Tensor:
+    """A constant's flat data, which has one element if it is a splat."""
+    return layout.broadcast(layout.element(data), shape) if data.size == 1 else layout.reshape(data, shape)
+
+
+def _constant(call: Call) -> Tensor:
+    type = call.step.results[0]
+    return from_bytes(in_memory(call.step.get(CONSTANT_DATA), type.element.dtype), type.sizes)
+
+
+def _resigned(call: Call) -> Tensor | None:
+    """Lowerings cast between signed, unsigned and signless integers this way."""
+    source, result = call.operand(0).element, call.step.results[0].element
+    return call.tensor(0) if source.name.lstrip("su") == result.name.lstrip("su") else None
+
+
+def _regroup(call: Call) -> Tensor | None:
+    source, type = call.operand(0), call.step.results[0]
+    return None if type.static_shape is None else regrouped_bits(source, type.element, type.static_shape)
+
+
 _OPS: dict[str, Callable[[Call], Tensor | None]] = {
+    CONSTANT: _constant,
+    REGROUP_BITS: _regroup,
+    "builtin.unrealized_conversion_cast": _resigned,
     "linalg.pack": _pack,
     "linalg.unpack": _unpack,
     "tensor.bitcast": lambda call: call.tensor(0),

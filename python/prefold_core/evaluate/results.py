@@ -1,6 +1,7 @@
 """Takes the values of a cut as far as they must go before the module changes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from prefold_core.analysis.graph import Node, Value
 from prefold_core.errors import Unfoldable
@@ -21,11 +22,16 @@ class Results:
     def settle(self, trees: Mapping[Node, Sequence[Value]]) -> bool:
         """False if a tree failed. The plan then has the failure, and the cut must be chosen again."""
         failures = len(self._plan.failures)
+        checks = {node: self._plan.checks(node) for node in trees}
+        wanted = [self._plan.operands[value].tensor for values in trees.values() for value in values]
+        self._plan.workspace.run_jobs([*wanted, *chain(*checks.values())])
         for node, values in trees.items():
             try:
+                for check in checks[node]:
+                    self._plan.workspace.prepare(check)
                 for value in values:
                     if value not in self.tensors:
-                        self.tensors[value] = self._settled(self._plan.tensors[value])
+                        self.tensors[value] = self._settled(self._plan.operands[value].tensor)
             except Unfoldable as failure:
                 self._plan.failures[node] = failure.refusal
         return len(self._plan.failures) == failures

@@ -11,7 +11,8 @@ _HEX_BOOLEANS = re.compile(rb'dense<"0x((?:[0-9A-Fa-f]{2})++)">(?= : (?:tensor|v
 def _as_list(match: re.Match[bytes]) -> bytes:
     shape = [int(size) for size in match[2].split(b"x")[:-1]]
     values, count = np.frombuffer(bytes.fromhex(match[1].decode()), np.uint8), prod(shape)
-    if values.size == -(-count // 8) > 1:
+    # A lone 0x01 is a splat to the newer LLVM, and that reading wins.
+    if values.size == -(-count // 8) and values.tobytes() != b"\1":
         values = np.unpackbits(values, count=count, bitorder="little")
     if values.size != count:
         return match[0]

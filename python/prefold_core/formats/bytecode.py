@@ -149,8 +149,10 @@ class Container:
             dialect, _ = cursor.choose(dialects)
             for _ in range(cursor.varint()):
                 name, was_registered = cursor.choose(self.strings, self.version >= _VERSION_WITH_PROPERTIES)
-                if was_registered:
-                    known_ops.append(b".".join([dialect, name]).decode(errors="replace"))
+                try:
+                    known_ops += [b".".join([dialect, name]).decode()] * was_registered
+                except UnicodeDecodeError:
+                    raise Malformed(cursor.at, "an op's name is not UTF-8") from None
         return dialects, known_ops
 
     @property

@@ -10,6 +10,8 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.source import STANDARD_STREAM
 from prefold_core.tensors.workspace import temporary_file
 
+_OPEN_FILES = "/proc/self/fd"
+
 
 @contextmanager
 def output_file(path: str, durable: bool = False) -> Iterator[int]:
@@ -31,19 +33,32 @@ def output_file(path: str, durable: bool = False) -> Iterator[int]:
 
 
 def _replaced(path: str, old: os.stat_result | None, durable: bool) -> Iterator[int]:
-    temporary = os.path.join(os.path.dirname(path), f".prefold-{os.urandom(8).hex()}")
-    descriptor = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+    folder = os.path.dirname(path)
+    temporary = os.path.join(folder, f".prefold-{os.urandom(8).hex()}")
+    unnamed = _unnamed_file(folder)
+    descriptor = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666) if unnamed is None else unnamed
     try:
         if old:
             os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
         yield descriptor
         if durable:
             os.fsync(descriptor)
+        if unnamed is not None:
+            # Any src_dir_fd makes Python call linkat, which follows the link.
+            os.link(f"{_OPEN_FILES}/{descriptor}", temporary, src_dir_fd=descriptor, follow_symlinks=True)
         os.replace(temporary, path)
     finally:
         os.close(descriptor)
         with suppress(FileNotFoundError):
             os.unlink(temporary)
+
+
+def _unnamed_file(folder: str) -> int | None:
+    """One that vanishes however the process ends, where the file system has such."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
+        with suppress(OSError):
+            return os.open(folder, os.O_RDWR | os.O_TMPFILE, 0o666)
+    return None
 
 
 def _spooled(path: str) -> Iterator[int]:

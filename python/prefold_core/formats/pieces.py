@@ -1,10 +1,9 @@
 """Lays bytes and tensors out in a file, and then writes them all at once."""
 
-import errno
 import os
 from itertools import chain
 
-from prefold_core.tensors.stream import TensorWriter, write_at
+from prefold_core.tensors.stream import TensorWriter, reserve, write_at
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.threads import run_tasks
 
@@ -25,19 +24,9 @@ class Pieces:
             self.end += len(piece)
 
     def write(self, descriptor: int, jobs: int) -> None:
-        _reserve(descriptor, self.end)
+        os.ftruncate(descriptor, self.end)
+        reserve(descriptor, 0, self.end)
         for offset, literal in self._literals:
             write_at(descriptor, literal, offset)
         writer = TensorWriter(descriptor, jobs, self._as_hex)
         run_tasks(chain.from_iterable(writer.tasks(tensor, offset) for offset, tensor in self._tensors), jobs)
-
-
-def _reserve(descriptor: int, size: int) -> None:
-    """Reserved blocks are faster to fill, and a full disk shows before any work is done."""
-    os.ftruncate(descriptor, size)
-    try:
-        if size and hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(descriptor, 0, size)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
-            raise

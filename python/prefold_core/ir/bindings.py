@@ -81,6 +81,11 @@ def _register_passes(bindings: Bindings) -> None:
         stablehlo.register_stablehlo_passes()
 
 
+def bindings_of(ir_object: Any) -> Bindings:
+    """The bindings that a module or an op comes from."""
+    return load_bindings(type(ir_object.operation).__module__.partition("._mlir_libs")[0])
+
+
 @cache
 def load_bindings(namespace: str) -> Bindings:
     try:

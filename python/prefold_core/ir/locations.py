@@ -24,4 +24,8 @@ def first_error(error: Any, default_file: str) -> tuple[str, str]:
     if not error.error_diagnostics:
         return f"{default_file}:0:0", error.message
     diagnostic = error.error_diagnostics[0]
-    return place(diagnostic.location, default_file), diagnostic.message.strip()
+    try:
+        message = diagnostic.message.strip()
+    except (RuntimeError, UnicodeDecodeError):
+        message = "MLIR refuses this, with a message that is not UTF-8"
+    return place(diagnostic.location, default_file), message

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from prefold_core.formats.bytecode import Container
 from prefold_core.formats.resources import BUILTIN
-from prefold_core.formats.strings import KEY, unquoted
-from prefold_core.ir.bindings import Bindings, Operation
+from prefold_core.formats.strings import BARE_KEY, STRING, unquoted
+from prefold_core.ir.bindings import Bindings, Module, Operation
 
 _DIALECT_TEXT = re.compile(rb"[#!]([A-Za-z_][\w$]*+)(?=(?:\.[\w$.]++)?<([^\0]*+))")
 
@@ -47,10 +48,20 @@ def pinned_blobs(bindings: Bindings, root: Operation, constants: Sequence[tuple[
 
 
 def _words(text: bytes) -> list[bytes]:
-    words = []
-    for token in re.findall(KEY, text):
-        try:
-            words.append(unquoted(token))
-        except ValueError:
-            continue  # no key has a bad escape
+    """Strings count whole, and by the words inside them."""
+    words = re.findall(BARE_KEY, text)
+    for token in re.findall(STRING, text):
+        with suppress(ValueError):  # no key has a bad escape
+            words += [unquoted(token), *_words(unquoted(token))]
     return words
+
+
+def renamed_resource(bindings: Bindings, container: Container, module: Module) -> bytes | None:
+    """`module` was parsed from `container`.
+
+    MLIR renames a resource that an attribute with no bytecode encoding holds, and so cuts it off from its data.
+    """
+    if not container.mentions(b"dense_resource<"):
+        return None
+    lost = declared_blobs(as_container(bindings, module.operation)) - declared_blobs(container)
+    return min(lost).rpartition(b"_")[0] if lost else None

@@ -9,7 +9,6 @@ from prefold_core.formats.source import Source
 from prefold_core.formats.strings import KEY, key_token, unquoted
 from prefold_core.ir.bindings import Attribute, Bindings, Module, Type
 from prefold_core.ir.held_blobs import held_blob
-from prefold_core.ir.types import TypeReader
 
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 
@@ -23,7 +22,6 @@ def resource_name(attribute: Attribute) -> bytes | None:
 class Program:
     def __init__(self, bindings: Bindings, module: Module, resources: Resources, source: Source | None = None) -> None:
         self.bindings, self.module, self.resources, self.source = bindings, module, resources, source
-        self.types = TypeReader(bindings)
         self.name = source.name if source else "<module>"
         # Blobs that only constants name. The writer drops those that no constant names any more.
         self.disposable: set[bytes] = set()

@@ -7,13 +7,13 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import Container, Malformed
 from prefold_core.formats.bytecode_reader import split_bytecode
-from prefold_core.formats.nesting import check_nesting
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import shown
+from prefold_core.formats.text_limits import check_names, check_nesting
 from prefold_core.formats.text_reader import split_text
 from prefold_core.ir.bindings import Bindings, Module, Operation
 from prefold_core.ir.locations import first_error
-from prefold_core.ir.mentions import as_container
+from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
 
 _USE_GENERIC_TEXT = "print the module as text with --mlir-print-op-generic, using the tool that wrote it"
@@ -34,13 +34,14 @@ def _parse(bindings: Bindings, source: Source, ops: bytes) -> Module:
         return bindings.ir.Module.parse(ops)
     except bindings.ir.MLIRError as error:
         raise PrefoldError(*first_error(error, source.name)) from None
-    except UnicodeDecodeError as error:  # the bindings could not hand over MLIR's message
-        raise source.error(None, error.object.decode(errors="backslashreplace")) from None
+    except (RuntimeError, UnicodeDecodeError):
+        raise source.error(None, "MLIR refuses the module, with a message that is not UTF-8") from None
 
 
 def _read_text(bindings: Bindings, source: Source) -> Program:
     ops, resources = split_text(source)
     check_nesting(ops, source.name)
+    check_names(ops, source.name)
     bindings.load_rare_dialects(lambda dialect: f"{dialect}.".encode() in ops)
     try:
         module = _parse(bindings, source, with_boolean_lists(ops))
@@ -68,7 +69,9 @@ def _read_bytecode(bindings: Bindings, source: Source, container: Container) -> 
     if unknown and (name := _first_with_properties(bindings, module, unknown)):
         cause = f"'{name}' is unknown, and only its own dialect can decode its properties from bytecode"
         raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {_USE_GENERIC_TEXT}")
-    _require_same_resources(bindings, source, container, module)
+    if lost := renamed_resource(bindings, container, module):
+        cause = f"MLIR cannot read resource {shown(lost)} back from bytecode, because a dialect's attribute holds it"
+        raise source.error(None, f"{cause}: {_USE_GENERIC_TEXT}")
     return Program(bindings, module, resources, source)
 
 
@@ -84,16 +87,3 @@ def _first_with_properties(bindings: Bindings, module: Module, names: set[str]) 
 
     module.operation.walk(visit)
     return found[0] if found else None
-
-
-def _require_same_resources(bindings: Bindings, source: Source, container: Container, module: Module) -> None:
-    """MLIR renames a resource that an attribute without a bytecode encoding holds, and so cuts it off from its data."""
-    if not container.mentions(b"dense_resource<"):
-        return
-    before, after = (
-        {row.key for _, rows in file.resource_groups() for row in rows}
-        for file in (container, as_container(bindings, module.operation))
-    )
-    if lost := after - before:
-        cause = f"MLIR cannot read resource {shown(min(lost).rpartition(b'_')[0])} back from bytecode"
-        raise source.error(None, f"{cause}, because a dialect's attribute holds it: {_USE_GENERIC_TEXT}")

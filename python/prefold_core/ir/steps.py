@@ -20,6 +20,14 @@ class Step(NamedTuple):
     def get(self, name: str, default: Any = None) -> Any:
         return next((value for key, value in self.attributes if key == name), default)
 
+    @property
+    def flags(self) -> list[str]:
+        """The promises whose breach makes an integer result poison."""
+        overflow = self.get("overflowFlags", "")
+        return [flag for flag in ("nsw", "nuw") if flag in overflow] + [
+            k for k, _ in self.attributes if k in ("isExact", "nonNeg")
+        ]
+
 
 class Instruction(NamedTuple):
     """Values are numbered throughout the outermost op. What it captures counts down from -1."""
@@ -84,7 +92,7 @@ class StepReader:
             return Region(arguments, tuple(body[:-1]), body[-1].operands if body else ())
 
         def step(op: Operation) -> Step:
-            results = tuple(self._types.read(type) or str(type) for type in op.results.types)
+            results = tuple(self._types.read(type) or text_of(type) for type in op.results.types)
             return Step(op.name, self._read_attributes(op), results, tuple(region(r.blocks) for r in op.regions))
 
         return Snapshot(step(op), captures)
@@ -116,6 +124,8 @@ class StepReader:
             return read_map(attribute.value)
         if isinstance(attribute, ir.IntegerAttr) and self._is_word(attribute.type):
             return int(attribute.value)
+        if isinstance(attribute, ir.FloatAttr):
+            return str(attribute.value.hex())  # as numbers, -0.0 would equal 0.0
         return text_of(attribute)
 
     def _is_word(self, type: Any) -> bool:
@@ -126,5 +136,5 @@ class StepReader:
 def text_of(printable: Any) -> str:
     try:
         return str(printable)
-    except UnicodeDecodeError:
-        raise Rejected("one of its attributes is not UTF-8") from None
+    except (RuntimeError, UnicodeDecodeError):
+        raise Rejected("one of its attributes or types is not UTF-8") from None

@@ -1,6 +1,7 @@
 """The types that prefold can hold values of."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from prefold_core.ir.bindings import Bindings, Type
 from prefold_core.tensors.tensor import DType, Shape, raw_dtype
@@ -17,6 +18,20 @@ class Element(NamedTuple):
         return self.name.startswith("complex")
 
     @property
+    def part(self) -> "Element":
+        return Element(self.name[len("complex<") : -1], self.bits) if self.is_complex else self
+
+    @property
+    def is_float(self) -> bool:
+        return self.name[0] in "fbt"
+
+    @property
+    def mantissa_bits(self) -> int:
+        """Of a float, not counting the implicit one."""
+        standard = {"f64": 52, "f32": 23, "f16": 10, "bf16": 7}
+        return standard.get(self.name) or int(self.name.partition("M")[2][0])
+
+    @property
     def dtype(self) -> DType:
         return raw_dtype(-(-self.bits // 8) * (2 if self.is_complex else 1))
 
@@ -28,7 +43,13 @@ class Element(NamedTuple):
 class ValueType(NamedTuple):
     element: Element
     sizes: tuple[int | None, ...] | None  # None where it is dynamic; a scalar has ()
-    is_tensor: bool = True
+    kind: Literal["tensor", "vector", "scalar"] = "tensor"
+    dialect: str = ""  # that defines the type, unless it is a builtin one
+
+    def __str__(self) -> str:
+        """As a builtin type."""
+        sizes = "*x" if self.sizes is None else "".join(f"{'?' if size is None else size}x" for size in self.sizes)
+        return self.element.name if self.kind == "scalar" else f"{self.kind}<{sizes}{self.element.name}>"
 
     @property
     def static_shape(self) -> Shape | None:
@@ -41,8 +62,9 @@ class ValueType(NamedTuple):
 
 
 class TypeReader:
-    def __init__(self, bindings: Bindings) -> None:
-        self._ir = bindings.ir
+    def __init__(self, bindings: Bindings, as_builtin: Callable[[str], str | None] = lambda text: None) -> None:
+        """`as_builtin` spells a dialect's own tensor type as a builtin one."""
+        self._ir, self._as_builtin = bindings.ir, as_builtin
         self._known: dict[Type, ValueType | None] = {}
 
     def read(self, type: Type) -> ValueType | None:
@@ -56,15 +78,27 @@ class TypeReader:
         sizes: tuple[int | None, ...] | None
         if isinstance(type, ir.UnrankedTensorType):
             sizes = None
-        elif not isinstance(type, ir.RankedTensorType):
-            element = self._element(type)
-            return element and ValueType(element, (), is_tensor=False)
-        elif type.encoding is None and type.rank <= HIGHEST_RANK:
+        elif isinstance(type, ir.RankedTensorType | ir.VectorType):
+            if type.rank > HIGHEST_RANK or (
+                type.scalable if isinstance(type, ir.VectorType) else type.encoding is not None
+            ):
+                return None
             sizes = tuple(None if size < 0 else size for size in type.shape)
+        elif element := self._element(type):
+            return ValueType(element, (), "scalar")
         else:
-            return None
+            return self._foreign(type)
         element = self._element(type.element_type)
-        return element and ValueType(element, sizes)
+        return element and ValueType(element, sizes, "vector" if isinstance(type, ir.VectorType) else "tensor")
+
+    def _foreign(self, type: Type) -> ValueType | None:
+        try:
+            text = str(type)
+            builtin = self._as_builtin(text) if text.startswith("!") else None
+            found = self.read(self._ir.Type.parse(builtin)) if builtin else None
+        except (self._ir.MLIRError, RuntimeError, UnicodeDecodeError):
+            return None
+        return found and found._replace(dialect=text[1:].partition(".")[0])
 
     def _element(self, type: Type) -> Element | None:
         ir = self._ir

@@ -9,9 +9,10 @@ from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import Container
 from prefold_core.formats.bytecode_writer import Uncarried, complete_bytecode
 from prefold_core.formats.resources import BUILTIN
-from prefold_core.formats.strings import unquoted
+from prefold_core.formats.strings import shown, unquoted
 from prefold_core.formats.text_writer import write_text
-from prefold_core.ir.mentions import declared_blobs
+from prefold_core.ir.bindings import Bindings
+from prefold_core.ir.mentions import declared_blobs, renamed_resource
 from prefold_core.ir.program import RESOURCE_USE, Program
 
 
@@ -27,6 +28,14 @@ def write_as_text(program: Program, descriptor: int, jobs: int, locations: bool)
     write_text(descriptor, with_boolean_lists(ops), program.resources, jobs)
 
 
+def _require_readable(bindings: Bindings, container: Container) -> None:
+    if container.mentions(b"dense_resource<"):
+        with bindings.context():
+            bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
+            if lost := renamed_resource(bindings, container, bindings.ir.Module.parse(container.data[:])):
+                raise Uncarried(f"resource {shown(lost)} inside a dialect's attribute")
+
+
 def write_as_bytecode(program: Program, descriptor: int, jobs: int) -> None:
     with open(descriptor, "wb", closefd=False) as file:
         program.bindings.bridge.write_bytecode(program.module.operation, file.write)
@@ -34,6 +43,7 @@ def write_as_bytecode(program: Program, descriptor: int, jobs: int) -> None:
         container = Container(written)
         _drop_dead_blobs(program, declared_blobs(container))
         try:
+            _require_readable(program.bindings, container)
             complete_bytecode(descriptor, container, program.resources, jobs)
         except Uncarried as part:
             raise PrefoldError(f"{program.name}:0:0", f"bytecode cannot carry {part}; write text instead") from None

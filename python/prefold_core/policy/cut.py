@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Graph, Initialises, Node, Value
-from prefold_core.errors import Reason, Refusal
+from prefold_core.errors import Refusal
 from prefold_core.policy.growth import Growth, is_needed, is_reached
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.rules import is_scaffolding, judge
@@ -24,15 +24,16 @@ def choose_cut(graph: Graph, measures: Measures, failures: Mapping[Node, Refusal
     for node in graph.nodes:
         if node.literal:
             continue
-        if is_scaffolding(node):
+        if node.initialises or (node not in failures and is_scaffolding(node, measures)):
             refusals[node] = None
         elif refusal := failures.get(node) or judge(node, measures, policy):
             refusals[node] = refusal
 
     running = _reached(graph, refusals)
     growth = Growth(graph, measures, policy, refusals.keys(), spent)
-    refusals |= growth.limit(running)
-    running = _reached(graph, refusals)
+    if policy.size_rules:
+        refusals |= growth.limit(running)
+        running = _reached(graph, refusals)
 
     folded = {
         node: [value for value in node.results if is_needed(value, running)]
@@ -48,8 +49,8 @@ def _may_change(node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping
     refusal = kept[node]
     if refusal is None:  # a fill may lose the last op that it initialises
         return node.initialises == Initialises.SOME_USERS and any(user not in kept for user in node.results[0].users)
-    # An input may turn out to be a splat.
-    return refusal.reason != Reason.UNSUPPORTED and any(value.node in folded for value in node.constant_inputs)
+    # An input may turn out to be a splat, or be an operand that a lowering needs to see as a constant.
+    return any(value.node in folded for value in node.constant_inputs)
 
 
 def _reached(graph: Graph, refusals: Mapping[Node, Refusal | None]) -> set[Node]:

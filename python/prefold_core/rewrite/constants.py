@@ -7,6 +7,7 @@ import numpy as np
 
 from prefold_core.analysis.graph import Graph, Node, Value
 from prefold_core.dialects import core
+from prefold_core.dialects.registry import cast_op, constant_attribute, own_types
 from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Attribute, Location, Operation, Type
 from prefold_core.ir.program import Program
@@ -70,19 +71,33 @@ class ConstantMaker:
             position = self._ir.InsertionPoint(before)
             return self._ir.Operation.create(name, [result], list(operands), loc=at, ip=position).operation
 
-        static = type
+        name, static = value.constant_op, type
+        assert name
+        types = own_types(value.type)
+        builtin = self._ir.Type.parse(str(value.type._replace(sizes=tensor.shape)))
         if value.type.static_shape is None:
-            static = self._ir.RankedTensorType.get(list(tensor.shape), type.element_type, loc=at)
-        constant = create(core.CONSTANT, static)
-        self._fill(constant, core.CONSTANT_ATTRIBUTE, value, tensor, static)
-        return [constant] if static is type else [constant, create(core.CAST, type, constant.results[0])]
+            static = self._ir.Type.parse(types.with_shape(str(type), tensor.shape)) if types else builtin
+        if name == core.COMPLEX_CONSTANT:
+            return [self._complex_scalar(create(name, type), tensor, type.element_type)]
+        constant = create(name, static)
+        self._fill(constant, constant_attribute(name) or "", value, tensor, builtin)
+        return [constant] if static is type else [constant, create(cast_op(value.type), type, constant.results[0])]
+
+    def _complex_scalar(self, op: Operation, tensor: Tensor, part: Type) -> Operation:
+        parts = []
+        for data in np.split(self._workspace.array(tensor).reshape(1).view(np.uint8), 2):
+            self._program.bindings.bridge.set_dense(op, "part", part, data)
+            parts.append(op.attributes["part"])
+        del op.attributes["part"]
+        op.attributes[core.CONSTANT_ATTRIBUTE] = self._ir.ArrayAttr.get(parts)
+        return op
 
     def _fill(self, op: Operation, attribute: str, value: Value, tensor: Tensor, type: Type) -> None:
         element = value.type.element
         if tensor.size and tensor.is_splat:
             tensor = layout.element(tensor)
         # Consumers reject resources of types such as i1 and i4.
-        if tensor.nbytes > self._storage.inline_bytes and element.fills_its_bytes:
+        if tensor.nbytes > self._storage.inline_bytes and element.fills_its_bytes and value.type.kind == "tensor":
             op.attributes[attribute] = self._resource(value, tensor, type)
             return
         data = self._workspace.array(tensor).reshape(-1).view(np.uint8)

@@ -5,7 +5,7 @@ from itertools import accumulate, chain
 from math import prod
 
 from prefold_core.errors import undefined
-from prefold_core.tensors.modes import regrouped
+from prefold_core.tensors.modes import merged, regrouped
 from prefold_core.tensors.mosaic import Mosaic, Part
 from prefold_core.tensors.spill import Spill
 from prefold_core.tensors.stored import Stored, in_memory
@@ -15,6 +15,7 @@ from prefold_core.tensors.view import View, unit_step
 
 # A heavier tensor is stored before anything builds on it, so no read recurses deeply or repeats much work.
 _HEAVIEST = 48
+_READS_IN_ONE_TILE = 1 << 17
 
 
 def from_array(array: Array) -> Tensor:
@@ -32,6 +33,19 @@ def lightened(tensor: Tensor) -> Tensor:
     return spilled(tensor) if tensor.weight > _HEAVIEST else tensor
 
 
+def reusable(tensor: Tensor, reads: int) -> Tensor:
+    """The tensor in a form whose elements can be read over and over, `reads` times in all."""
+    return spilled(tensor) if tensor.weight and reads > _READS_IN_ONE_TILE else tensor
+
+
+def addressable(tensor: Tensor) -> View:
+    """The tensor in a form that can `take` any of its elements."""
+    if tensor.size == 0:
+        raise undefined("it reads from a tensor that has no elements")
+    view = View.of(tensor)
+    return view if isinstance(view.source, Stored | Spill) else View.of(spilled(tensor))
+
+
 def window(tensor: Tensor, origin: Index, modes: Sequence[Mode]) -> Tensor:
     """The tensor whose element i is the one at `origin` plus the sum of i[k] * modes[k].step."""
     shape = tuple(mode.size for mode in modes)
@@ -41,10 +55,19 @@ def window(tensor: Tensor, origin: Index, modes: Sequence[Mode]) -> Tensor:
         _require_inside(bounding_box(origin, modes), tensor.shape)
     if 0 in shape or isinstance(tensor, Uninitialised):
         return Uninitialised(shape, tensor.dtype)
+    if shape == tensor.shape and all(m.step == unit_step(len(shape), a) or m.size == 1 for a, m in enumerate(modes)):
+        return tensor
+    if prod(shape) > tensor.size:
+        tensor = reusable(tensor, prod(shape))
     if tensor.is_splat:
         origin, modes = (0,) * len(origin), [Mode(size, (0,) * len(origin)) for size in shape]
     view = View.of(tensor).composed(origin, modes) or View.over(lightened(tensor)).composed(origin, modes)
     assert view is not None
+    # A flat view is slow to read in any order but its own.
+    steps = [mode.step for mode in chain(*view.axes)]
+    flat = isinstance(view.source, View) and len(view.source.shape) == 1
+    if flat and view.size > _READS_IN_ONE_TILE and steps != sorted(steps, reverse=True):
+        return View(Spill(view.source), view.origin, view.axes)
     return view
 
 
@@ -83,8 +106,8 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
     view = View.of(tensor)
     axes = regrouped(chain(*view.axes), shape)
     if axes is None:
-        # No strides describe this. As a tree's last step it is still free: the spill is skipped.
-        return reshape(Spill(tensor), shape)
+        # No strides describe this, so it is a layout over a flat view. As a tree's last step it is still free.
+        return reshape(View.over(lightened(View(view.source, view.origin, [merged(chain(*view.axes))]))), shape)
     return View(view.source, view.origin, axes)
 
 
@@ -120,7 +143,9 @@ def insert_slice(source: Tensor, target: Tensor, offsets: Index, sizes: Shape, s
         place = [span[::-1] if span.step < 0 else span for span in place]
     _require_inside(place, target.shape)
     part = Part(tuple(range(span[0], span[-1] + 1, span.step) for span in place), source)
-    if isinstance(target, Mosaic) and target.weight <= _HEAVIEST:
+    if isinstance(target, Mosaic) and (
+        target.weight <= _HEAVIEST or (target.has_holes and source.weight < _HEAVIEST // 2)
+    ):
         return _assemble(target.shape, [part], under=target)
     return _assemble(target.shape, [Part(whole(target.shape), target), part])
 

@@ -18,11 +18,12 @@ class Memory:
 
 
 class MappedFile(Memory):
-    """A read-only mapping that gives its pages back as reading moves on, so few are ever resident."""
+    """A shared mapping that gives its pages back as reading moves on, so few are ever resident."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, writable: bool = False) -> None:
+        access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
         empty = os.fstat(descriptor).st_size == 0
-        super().__init__(b"" if empty else mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+        super().__init__(b"" if empty else mmap.mmap(descriptor, 0, access=access))
         self._resident: set[int] = set()
 
     def touch(self, start: int, stop: int) -> None:

@@ -42,6 +42,10 @@ class Mosaic(Tensor):
         # Linked, so that a chain of insertions does not copy the list at every link.
         self._own_parts, self._under = parts, under
         self.weight = (under.weight if under else 1) + sum(part.tensor.weight for part in parts)
+        own = sum(part.tensor.size for part in parts if not isinstance(part.tensor, Uninitialised))
+        self._painted: int = own + (under._painted if under else 0)
+        self.has_holes = self._painted < self.size
+        self.tile_bytes = min([under.tile_bytes if under else self.tile_bytes, *(p.tensor.tile_bytes for p in parts)])
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -57,7 +61,7 @@ class Mosaic(Tensor):
     @cached_property
     def may_fail(self) -> bool:
         defined = [source for source in self.sources if not isinstance(source, Uninitialised)]
-        if any(source.may_fail for source in defined) or sum(source.size for source in defined) < self.size:
+        if self.has_holes or any(source.may_fail for source in defined):
             return True
         return len(defined) < len(self.parts) and any(_has_holes(self._visible(box), box) for box in tiles(self))
 

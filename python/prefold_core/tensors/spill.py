@@ -1,9 +1,11 @@
 """A point where laziness ends."""
 
 from collections.abc import Sequence
+from typing import Any, Protocol
 
+from prefold_core.errors import Refusal
 from prefold_core.tensors.stored import Stored
-from prefold_core.tensors.tensor import Array, Box, Index, Mode, Tensor
+from prefold_core.tensors.tensor import Array, Box, DType, Index, Mode, Tensor
 
 
 class Spill(Tensor):
@@ -13,6 +15,7 @@ class Spill(Tensor):
 
     def __init__(self, source: Tensor) -> None:
         self.source: Tensor | None = source
+        self.failure: Refusal | None = None
         self.shape, self.dtype, self.repeats = (source.size,), source.dtype, source.repeats
 
     def settle(self, stored: Stored) -> None:
@@ -37,3 +40,31 @@ class Spill(Tensor):
 
     def window_into(self, origin: Index, modes: Sequence[Mode], out: Array) -> None:
         self.stored.window_into(origin, modes, out)
+
+
+class Job(Protocol):
+    """Work that makes whole tensors at once, and is cheaper in batches."""
+
+    inputs: Sequence[Tensor]
+
+    def run_all(self, jobs: Sequence[Any], workspace: Any) -> None:
+        """Settle or fail the results of these jobs, which are in order."""
+
+
+class Awaited(Spill):
+    """A result of a job."""
+
+    def __init__(self, job: Job, size: int, dtype: DType) -> None:
+        self.job, self.shape, self.dtype = job, (size,), dtype
+        self.source, self.failure = None, None
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self.failure and not hasattr(self, "stored")
+
+    @property
+    def sources(self) -> Sequence[Tensor]:
+        return self.job.inputs if self.is_waiting else ()
+
+    def in_file_order(self) -> Tensor:
+        return getattr(self, "stored", self)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prefold_core.tensors.memory import Memory
-from prefold_core.tensors.tensor import Array, Box, DType, Index, Mode, Tensor, bounding_box, raw_dtype
-from prefold_kernels import copy, decode_hex
+from prefold_core.tensors.tensor import Array, Box, DType, Index, Mode, Tensor, bounding_box, contiguous, raw_dtype
+from prefold_kernels import decode_hex
 
 # The most input that one window may have resident.
 SPAN_BYTES = 10 << 20
@@ -29,6 +29,26 @@ class Stored(Tensor):
     def read(self, box: Box) -> Array:
         return self.window((box[0].start,), [Mode(len(box[0]), (1,))])
 
+    def take(self, positions: Array) -> Array:
+        cells = np.ndarray(self.shape, raw_dtype(self._cell), self.memory.buffer, self.offset)
+
+        def near(some: Array) -> Array:
+            self.memory.touch(*(self.offset + int(at) * self._cell for at in (some.min(), some.max() + 1)))
+            return cells[some]  # type: ignore[no-any-return]
+
+        if self.size * self._cell <= SPAN_BYTES or np.ptp(positions) * self._cell <= SPAN_BYTES:
+            return self._decoded(near(positions))
+        # One stretch of the file at a time, so that few pages are resident.
+        flat, found = positions.ravel(), np.empty(positions.size, cells.dtype)
+        stretches = flat // (SPAN_BYTES // self._cell)
+        order = np.argsort(stretches, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(stretches[order])) + 1):
+            found[group] = near(flat[group])
+        return self._decoded(found.reshape(positions.shape))
+
+    def _decoded(self, cells: Array) -> Array:
+        return cells
+
     def _is_compact(self, origin: Index, modes: Sequence[Mode]) -> bool:
         return sum((size - 1) * abs(step[0]) for size, step in modes) * self._cell <= SPAN_BYTES
 
@@ -45,16 +65,16 @@ class Hex(Stored):
     def digits(self) -> Stored:
         return Stored(self.memory, self.offset, 2 * self.nbytes, raw_dtype(1))
 
+    def _decoded(self, cells: Array) -> Array:
+        decoded = np.empty(cells.shape, self.dtype)
+        decode_hex(contiguous(cells), decoded)
+        return decoded
+
     def _compact_window(self, origin: Index, modes: Sequence[Mode]) -> Array:
         # Decoding runs in the file's order, once for each distinct element.
         order = sorted(range(len(modes)), key=lambda axis: -abs(modes[axis].step[0]))
         digits = super()._compact_window(origin, [modes[a] if modes[a].step[0] else Mode(1, (0,)) for a in order])
-        if not digits.flags.c_contiguous:
-            scattered, digits = digits, np.empty(digits.shape, digits.dtype)
-            copy(scattered, digits)
-        decoded = np.empty(digits.shape, self.dtype)
-        decode_hex(digits, decoded)
-        decoded = decoded.transpose([order.index(axis) for axis in range(len(modes))])
+        decoded = self._decoded(digits).transpose([order.index(axis) for axis in range(len(modes))])
         shape = tuple(mode.size for mode in modes)
         return decoded if decoded.shape == shape else np.broadcast_to(decoded, shape)
 

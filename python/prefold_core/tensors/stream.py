@@ -1,5 +1,6 @@
 """Writes tensors into a file, tile by tile and by offset."""
 
+import errno
 import os
 import threading
 from collections.abc import Iterator
@@ -24,6 +25,16 @@ def write_at(descriptor: int, data: bytes | memoryview | Array, offset: int) -> 
     while rest:
         written = os.pwrite(descriptor, rest, offset)
         rest, offset = rest[written:], offset + written
+
+
+def reserve(descriptor: int, offset: int, size: int) -> None:
+    """Reserved blocks are faster to fill, and a full disk shows before any work is done."""
+    try:
+        if size and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(descriptor, offset, size)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
+            raise
 
 
 def simplest(tensor: Tensor) -> Tensor:

@@ -44,6 +44,14 @@ def section(array: Array, slices: Iterable[slice]) -> Array:
     return array[index]  # type: ignore[no-any-return]
 
 
+def contiguous(array: Array) -> Array:
+    if array.flags.c_contiguous:
+        return array
+    packed = np.empty(array.shape, array.dtype)
+    copy(array, packed)
+    return packed
+
+
 def row_major_strides(shape: Shape) -> Index:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -66,7 +74,9 @@ class Tensor:
     shape: Shape
     dtype: DType
     weight = 0  # bounds how many other tensors one read visits, and so how deep it recurses
+    tile_bytes = 1 << 20  # stays in the L2 cache between being made and being written
     is_splat = False  # known from the structure alone to have one value
+    has_holes = False  # known from the structure alone to have uninitialised elements
     repeats = False  # holds copies of its source's elements, as a broadcast does
 
     @property

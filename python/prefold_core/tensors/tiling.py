@@ -7,8 +7,7 @@ from math import prod
 from prefold_core.tensors.stored import SPAN_BYTES
 from prefold_core.tensors.tensor import Box, Shape, Tensor
 
-# Stays in the L2 cache between being made and being written.
-TILE_BYTES = 1 << 20
+TILE_BYTES = Tensor.tile_bytes
 # Reading less of each row than this wastes cache lines.
 _CACHED_RUN_BYTES = 256
 # When the source is too large to stay resident, each visit to a row costs a page fault too.
@@ -36,12 +35,19 @@ def tile_shape(tensor: Tensor, largest_bytes: int = TILE_BYTES) -> Shape:
         _grow(tile, shape, reversed(range(len(shape))), tile_bytes // item)
         return tuple(tile)
 
-    small = shaped(_CACHED_RUN_BYTES, TILE_BYTES)
+    small = shaped(_CACHED_RUN_BYTES, tensor.tile_bytes)
     span = sum((length - 1) * pitch for length, pitch in zip(small, pitches, strict=True)) * item
     scattered = any(small[axis] < shape[axis] for axis in source_order[:-1]) and span > SPAN_BYTES
-    if scattered or _output_run(small, shape) * item < min(TILE_BYTES // 16, tensor.nbytes):
+    if scattered or _output_run(small, shape) * item < min(tensor.tile_bytes // 16, tensor.nbytes):
         return shaped(_PAGED_RUN_BYTES if scattered else _CACHED_RUN_BYTES, largest_bytes)
     return small
+
+
+def block_shape(shape: Shape, volume: int) -> Shape:
+    """About `volume` elements that follow each other in row-major order."""
+    block = [1] * len(shape)
+    _grow(block, shape, reversed(range(len(shape))), volume)
+    return tuple(block)
 
 
 def run_axis(tile: Shape, shape: Shape) -> int:
@@ -62,6 +68,6 @@ def boxes(box: Box, tile: Shape) -> Iterator[Box]:
 
 def tiles(tensor: Tensor, largest_bytes: int = TILE_BYTES) -> Iterator[Box]:
     everything = tuple(map(range, tensor.shape))
-    if tensor.nbytes <= TILE_BYTES:
+    if tensor.nbytes <= tensor.tile_bytes:
         return iter([everything] if tensor.size else [])
     return boxes(everything, tile_shape(tensor, largest_bytes))

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from itertools import chain, product
 
+import numpy as np
+
 from prefold_core.tensors.modes import Axis, advanced, axis_size, merged, segments, sliced
+from prefold_core.tensors.stored import Stored
 from prefold_core.tensors.tensor import Array, Box, Index, Mode, Tensor, moved
 
 
@@ -24,6 +27,7 @@ class View(Tensor):
         moving = [any(mode.step) for mode in chain(*axes)]
         self.is_splat = source.is_splat or not any(moving)
         self.repeats = source.repeats or not all(moving)
+        self.tile_bytes = source.tile_bytes
         self._nested = any(len(axis) > 1 for axis in axes)
 
     @staticmethod
@@ -92,6 +96,17 @@ class View(Tensor):
             ]
             corner = self._source_index(tuple(start for start, _ in pieces))
             self.source.window_into(corner, modes, part.reshape([mode.size for mode in modes], copy=False))
+
+    def take(self, indices: Sequence[Array]) -> Array:
+        """The elements at positions that are in range. The source must be flat and stored."""
+        flat = np.array(self.origin, np.int64)
+        for axis, position in zip(self.axes, indices, strict=True):
+            for depth, (size, (step,)) in enumerate(reversed(axis), 1):
+                position, digit = (position, position) if depth == len(axis) else np.divmod(position, size)
+                flat = flat + digit * step
+        source = self.source.in_file_order()
+        assert isinstance(source, Stored)
+        return source.take(flat)
 
     def _source_index(self, index: Index) -> Index:
         result = self.origin

@@ -2,23 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from prefold_core.errors import PrefoldError
+from prefold_core.errors import PrefoldError, Unfoldable, too_much_work
 from prefold_core.tensors.memory import MappedFile
-from prefold_core.tensors.spill import Spill
+from prefold_core.tensors.spill import Awaited, Spill
 from prefold_core.tensors.stored import Stored, in_memory
-from prefold_core.tensors.stream import TensorWriter, simplest
-from prefold_core.tensors.tensor import Array, Box, Tensor, section, whole
+from prefold_core.tensors.stream import TensorWriter, reserve, simplest
+from prefold_core.tensors.tensor import Array, Box, DType, Tensor, section, whole
 from prefold_core.tensors.threads import run_tasks
 from prefold_core.tensors.tiling import tiles
 
 _IN_MEMORY_BYTES = 16 << 10
-# Spills share sparse files of this size, because each mapping holds a file descriptor.
-_SPILL_FILE_BYTES = 1 << 30
+# Spills share files, each twice the size of the last, because each mapping holds a file descriptor.
+_FIRST_FILE_BYTES = 16 << 20
+_MOST_SPILLED_ELEMENTS = 1 << 35
 
 
 def temporary_file() -> BinaryIO:
@@ -31,7 +33,7 @@ class Workspace:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._spill_file: tuple[BinaryIO, MappedFile] | None = None
-        self._spilled_bytes = 0
+        self._file_bytes = self._spilled_bytes = 0
 
     def close(self) -> None:
         """What was spilled stays readable."""
@@ -39,11 +41,25 @@ class Workspace:
             self._spill_file[0].close()
             self._spill_file = None
 
+    def run_jobs(self, tensors: Iterable[Tensor]) -> None:
+        """Run together all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
+        waiting = [t.job for t in _lowest_first(tensors) if isinstance(t, Awaited) and t.is_waiting]
+        if waiting:
+            waiting[0].run_all(list(dict.fromkeys(waiting)), self)
+
     def prepare(self, tensor: Tensor) -> None:
         """Settle every spill below the tensor, lowest first. After this it can be read."""
-        for below in _lowest_first([tensor]):
-            if isinstance(below, Spill) and below.source is not None:
-                below.settle(self._store(below.source))
+        spills = [below for below in _lowest_first([tensor]) if isinstance(below, Spill)]
+        if any(isinstance(spill, Awaited) and spill.is_waiting for spill in spills):
+            self.run_jobs([tensor])
+        for spill in spills:
+            if spill.source is not None and not spill.failure:
+                try:
+                    spill.settle(self._store(spill.source))
+                except Unfoldable as failure:
+                    spill.failure = failure.refusal
+            if spill.failure:
+                raise Unfoldable(*spill.failure)
 
     def store(self, tensor: Tensor) -> Stored:
         """Compute all of a tensor now, into memory if it is small and a temporary file if not."""
@@ -71,22 +87,36 @@ class Workspace:
         tensor = simplest(tensor)
         if tensor.nbytes <= _IN_MEMORY_BYTES:
             return in_memory(self._array(tensor), tensor.dtype)
-        try:
-            file, mapping, offset = self._allocate(tensor.nbytes)
-            run_tasks(TensorWriter(file.fileno(), self.jobs).tasks(tensor, offset), self.jobs)
-        except OSError as error:
-            raise PrefoldError("temporary file", f"{error.strerror}; set TMPDIR to a folder with room") from None
-        return Stored(mapping, offset, tensor.size, tensor.dtype)
+        if tensor.size > _MOST_SPILLED_ELEMENTS:
+            raise too_much_work(f"it has to store {tensor.size:,} elements on the way")
+        stored = self.shared(tensor.size, tensor.dtype)
+        assert self._spill_file
+        with _temporary_storage():
+            run_tasks(TensorWriter(self._spill_file[0].fileno(), self.jobs).tasks(tensor, stored.offset), self.jobs)
+        return stored
 
-    def _allocate(self, size: int) -> tuple[BinaryIO, MappedFile, int]:
-        if not self._spill_file or self._spilled_bytes + size > _SPILL_FILE_BYTES:
-            self.close()
-            file = temporary_file()
-            os.ftruncate(file.fileno(), max(size, _SPILL_FILE_BYTES))
-            self._spill_file, self._spilled_bytes = (file, MappedFile(file.fileno())), 0
-        offset = self._spilled_bytes
-        self._spilled_bytes += size + -size % 4096
-        return *self._spill_file, offset
+    def shared(self, size: int, dtype: DType) -> Stored:
+        """Room in a temporary file, which a forked process can fill."""
+        nbytes = size * dtype.itemsize
+        with _temporary_storage():
+            if not self._spill_file or self._spilled_bytes + nbytes > self._file_bytes:
+                self.close()
+                file = temporary_file()
+                self._file_bytes = max(nbytes, min(2 * self._file_bytes, 1 << 30), _FIRST_FILE_BYTES)
+                os.ftruncate(file.fileno(), self._file_bytes)
+                self._spill_file, self._spilled_bytes = (file, MappedFile(file.fileno(), writable=True)), 0
+            offset = self._spilled_bytes
+            reserve(self._spill_file[0].fileno(), offset, nbytes)
+        self._spilled_bytes += nbytes + -nbytes % 64
+        return Stored(self._spill_file[1], offset, size, dtype)
+
+
+@contextmanager
+def _temporary_storage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PrefoldError("temporary file", f"{error.strerror}; set TMPDIR to a folder with room") from None
 
 
 def _lowest_first(tensors: Iterable[Tensor]) -> Iterator[Tensor]:

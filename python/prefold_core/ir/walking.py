@@ -1,4 +1,4 @@
-"""Lists the ops in an op's regions so that definitions come before their uses."""
+"""Lists ops so that definitions come before their uses."""
 
 from typing import Any
 
@@ -7,6 +7,15 @@ from prefold_core.ir.bindings import Operation
 
 def ops_inside(op: Operation) -> list[Operation]:
     return [view.operation for region in op.regions for block in _blocks(region) for view in block.operations]
+
+
+def all_ops(root: Operation) -> list[Operation]:
+    """The op and all that it holds, each op before those inside it."""
+    ops, stack = [], [root]
+    while stack:
+        ops.append(stack.pop())
+        stack += reversed(ops_inside(ops[-1]))
+    return ops
 
 
 def _blocks(region: Any) -> list[Any]:

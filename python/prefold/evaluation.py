@@ -1,0 +1,88 @@
+"""Evaluates one op on NumPy arrays."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prefold_core.analysis.graph import Literal
+from prefold_core.analysis.trees import Finder
+from prefold_core.errors import Unfoldable, unsupported
+from prefold_core.evaluate.plan import Plan
+from prefold_core.evaluate.results import Results
+from prefold_core.formats.resources import Resources
+from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.program import Program
+from prefold_core.ir.types import ValueType
+from prefold_core.ir.walking import all_ops
+from prefold_core.numerics.arrays import from_numpy, to_numpy
+from prefold_core.policy.settings import Policy
+from prefold_core.tensors.stored import in_memory
+from prefold_core.tensors.tensor import Array
+from prefold_core.tensors.threads import available_cores
+from prefold_core.tensors.workspace import Workspace
+
+
+def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
+    """The results of an MLIR op, given an array for each operand. The op and its module are not changed.
+
+    An operand that is None or left out, and any value that the op's regions capture, is taken from the module: it
+    must be constant there, or be an init that the op never reads. Raises Unfoldable if the op has no defined value.
+    """
+    op, bindings = op.operation, bindings_of(op)
+    if len(operands) > len(op.operands):
+        raise ValueError(f"'{op.name}' has {len(op.operands)} operands, not {len(operands)}")
+    with op.context, bindings.ir.Location.unknown(), closing(Workspace(available_cores())) as workspace:
+        finder = Finder(Program(bindings, None, Resources()))
+        given: dict[Value, Array] = {}
+        for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
+            if operand is not None:
+                bits, type = _checked(finder.types.read(value.type), operand, position)
+                if value not in given:
+                    finder.assume(value, Literal(in_memory(given.setdefault(value, bits), bits.dtype)), type)
+                elif not np.array_equal(given[value], bits):
+                    raise ValueError(
+                        f"operand {position} is the same value as an earlier one, so must be the same array"
+                    )
+        for producer in _producers(op, set(given)):
+            finder.take(producer)
+        if not finder.take(op):
+            refusal = next((obstacle.refusal for obstacle in finder.obstacles if obstacle.op == op), None)
+            raise Unfoldable(*refusal) if refusal else unsupported("it uses a value that is neither given nor constant")
+
+        values = [finder.constants[result] for result in op.results]
+        node, plan = values[0].node, Plan(bindings, finder.graph(), Policy().most_steps, workspace)
+        results = Results(plan)
+        if node in plan.failures or not results.settle({node: values}):
+            raise Unfoldable(*plan.failures[node])
+        return [to_numpy(workspace.array(results.tensors[value]), value.type.element) for value in values]
+
+
+def _checked(type: ValueType | None, operand: ArrayLike, position: int) -> tuple[Array, ValueType]:
+    if type is None:
+        raise ValueError(f"operand {position} is not a tensor or a number; pass None to take it from the module")
+    try:
+        bits = from_numpy(operand, type.element)
+    except ValueError as error:
+        raise ValueError(f"operand {position} is not a {type}: {error}") from None
+    if not type.admits(bits.shape):
+        raise ValueError(f"operand {position} is not a {type}: its shape is {list(bits.shape)}")
+    return bits, type._replace(sizes=bits.shape)
+
+
+def _producers(root: Operation, given: set[Value]) -> list[Operation]:
+    """The ops outside `root` that it depends on, inputs first."""
+    block, order = bindings_of(root).ir.Block, []
+    seen, stack = set(), [(root, False)]
+    while stack:
+        op, expanded = stack.pop()
+        if expanded:
+            order.append(op)
+        elif op not in seen:
+            inside = all_ops(op)
+            seen.update(inside)
+            owners = (value.owner for nested in inside for value in nested.operands if value not in given)
+            stack += [(op, True), *((owner.operation, False) for owner in owners if not isinstance(owner, block))]
+    return order[:-1]

@@ -1,0 +1,168 @@
+"""Copies an op into a function of its own, whose arguments are its constant operands."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from prefold_core.analysis.graph import Outline, Value
+from prefold_core.dialects import core
+from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
+from prefold_core.dialects.rewriting import cloned
+from prefold_core.errors import missing_data
+from prefold_core.formats.resources import Blob
+from prefold_core.ir import bindings
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.program import Program, resource_name
+from prefold_core.ir.steps import Rejected
+from prefold_core.ir.walking import all_ops
+
+TREE = "prefold.tree"
+
+
+class Contents(NamedTuple):
+    """What an op reaches."""
+
+    uses: list[bindings.Value]  # of constants from outside, once for each use
+    baked: set[bindings.Value]  # those that must stay constants in the outline
+    parameters: list[Operation]  # ops that make its operands which are not data, such as lists; inputs first
+    indirect: list[bindings.Value]  # constants that only those use
+    callees: dict[str, Operation]
+    constants: list[Operation]  # inside it or its callees
+    dialects: set[str]
+
+
+class Outliner:
+    def __init__(
+        self,
+        program: Program,
+        constants: Mapping[bindings.Value, Value],
+        parameters: Mapping[bindings.Value, Operation],
+    ) -> None:
+        self._program, self._ir = program, program.bindings.ir
+        self._constants, self._parameters = constants, parameters
+        self._functions: dict[Operation, list[tuple[str, Operation]]] = {}
+        self._texts: dict[Operation, str] = {}
+        self._symbols: dict[Operation, dict[str, Operation]] = {}
+
+    def contents(self, op: Operation, unread: Sequence[int] = ()) -> Contents:
+        """Raises Rejected unless the op is pure and all that it uses is constant."""
+        found = Contents([], set(), [], [], {}, [], set())
+        inside = all_ops(op)
+        own = {value for nested in inside[1:] for value in nested.results}
+        own |= {a for nested in inside for region in nested.regions for block in region for a in block.arguments}
+        for nested in inside:
+            for position, value in enumerate(nested.operands):
+                if value in self._constants:
+                    found.uses.append(value)
+                    if self._must_stay_constant(nested.name, position, self._constants[value]):
+                        found.baked.add(value)
+                elif value in self._parameters:
+                    self._add_parameter(self._parameters[value], found)
+                elif value not in own and not (nested is op and position in unread):
+                    raise Rejected
+        self._check_purity([(nested.name, nested) for nested in inside], found)
+        return found
+
+    def _must_stay_constant(self, user: str, position: int, value: Value) -> bool:
+        literal, dialect = value.node.literal, dialect_of(user)
+        if dialect:
+            return bool(literal) and position in dialect.constant_operands.get(user, ())
+        return bool(literal) and value.type.element.name == "index" and value.type.kind == "scalar"
+
+    def _add_parameter(self, last: Operation, found: Contents) -> None:
+        stack = [(last, False)]
+        while stack:
+            op, expanded = stack.pop()
+            if op in found.parameters:
+                continue
+            if expanded:
+                found.parameters.append(op)
+                continue
+            stack.append((op, True))
+            for value in op.operands:
+                if value in self._parameters:
+                    stack.append((self._parameters[value], False))
+                else:
+                    found.indirect.append(value)
+
+    def _check_purity(self, ops: list[tuple[str, Operation]], found: Contents) -> None:
+        for position, (name, op) in enumerate(ops):
+            if dialect := dialect_of(name):
+                found.dialects.add(dialect.name)
+            if constant_attribute(name):
+                found.constants.append(op)
+            elif name == core.CALL:
+                symbol = op.attributes["callee"].value
+                if symbol not in found.callees:
+                    found.callees[symbol] = callee = self._callee(op, symbol)
+                    if callee not in self._functions:
+                        self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
+                    ops += self._functions[callee]
+            elif not (is_pure(name) or (position and core.belongs_inside(name))):
+                raise Rejected(f"'{name}' is unknown, is random or may have effects")
+
+    def _callee(self, call: Operation, symbol: str) -> Operation:
+        scope = call.parent
+        while scope.parent is not None and not scope.name.endswith(".module"):
+            scope = scope.parent
+        if scope not in self._symbols:
+            ops = (view.operation for view in scope.regions[0].blocks[0].operations)
+            self._symbols[scope] = {op.attributes["sym_name"].value: op for op in ops if op.name == "func.func"}
+        callee = self._symbols[scope].get(symbol)
+        if callee is None or not len(callee.regions[0].blocks):
+            raise Rejected(f"the function @{symbol} has no body")
+        return callee
+
+    def outline(self, op: Operation, found: Contents) -> tuple[Outline, list[Value]]:
+        """Raises Unfoldable if a constant inside has no data."""
+        ir = self._ir
+        outer = dict.fromkeys(found.uses + found.indirect)
+        arguments = [value for value in outer if value not in found.baked]
+        types = [value.type for value in arguments]
+        signature = ir.TypeAttr.get(ir.FunctionType.get(types, list(op.results.types)))
+        holder = ir.Module.create()
+        attributes = {"function_type": signature, "sym_name": ir.StringAttr.get(TREE)}
+        function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(holder.body))
+        block = ir.Block.create_at_start(function.regions[0], types)
+        mapping = dict(zip(arguments, block.arguments, strict=True))
+        with ir.InsertionPoint(block):
+            for value in outer:
+                if value in found.baked:
+                    mapping[value] = self._constants[value].node.ops[0].clone().operation.results[0]
+            for parameter in found.parameters:
+                mapping.update(zip(parameter.results, cloned(parameter, mapping).results, strict=True))
+            for value in op.operands:
+                if value not in mapping:
+                    mapping[value] = self._empty(value.type)
+            ir.Operation.create("func.return", operands=list(cloned(op, mapping).results))
+        texts = [_text(function.operation), *map(self._callee_text, found.callees.values())]
+        function.operation.erase()
+        baked = [self._constants[value].node.ops[0] for value in outer if value in found.baked]
+        blobs = dict(filter(None, map(self._blob, found.constants + baked)))
+        outline = Outline(tuple(texts), tuple(sorted(found.dialects)), tuple(blobs.items()))
+        return outline, [self._constants[value] for value in arguments]
+
+    def _empty(self, type: bindings.Type) -> bindings.Value:
+        """In the place of an init that is never read."""
+        return self._ir.Operation.create(core.EMPTY, [type]).operation.results[0]
+
+    def _callee_text(self, callee: Operation) -> str:
+        if callee not in self._texts:
+            self._texts[callee] = _text(callee)
+        return self._texts[callee]
+
+    def _blob(self, constant: Operation) -> tuple[bytes, Blob] | None:
+        attribute = constant_attribute(constant.name) or ""
+        if self._program.bindings.bridge.dense_data(constant, attribute, 0, 0) is not None:
+            return None
+        name = resource_name(constant.attributes[attribute])
+        if name is None:
+            return None
+        blob = self._program.blob(name, constant.attributes[attribute])
+        if blob is None:
+            raise missing_data(name)
+        return name, blob
+
+
+def _text(function: Operation) -> str:
+    text: bytes = function.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True, assume_verified=True)
+    return text.decode(errors="surrogateescape")

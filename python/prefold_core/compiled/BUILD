@@ -1,0 +1,10 @@
+load("//python:layers.bzl", "layer")
+
+layer(
+    name = "compiled",
+    deps = [
+        "//cpp_kernels:prefold_kernels",
+        "//python/prefold_core/analysis",
+        "//python/prefold_core/numerics",
+    ],
+)

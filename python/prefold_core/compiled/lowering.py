@@ -1,0 +1,125 @@
+"""Lowers outlines to the core language, each distinct one once."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+from prefold_core.analysis.graph import Outline
+from prefold_core.compiled import scratch
+from prefold_core.compiled.worker import Abandon, run_in_worker
+from prefold_core.dialects import core
+from prefold_core.dialects.registry import find_dialect
+from prefold_core.errors import Refusal, unsupported
+from prefold_core.ir.bindings import Bindings, Operation, Value
+from prefold_core.ir.steps import Rejected, Step, StepReader
+from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.walking import all_ops, ops_inside
+
+_SOFTMAX = """%ops = transform.structured.match ops{["linalg.softmax"]} in %root : (!transform.any_op) -> !transform.any_op
+    %parts = transform.structured.decompose_interface %ops : (!transform.any_op) -> !transform.any_op"""
+
+
+class Request(NamedTuple):
+    outline: Outline
+    widening: tuple[tuple[str, str], ...] = ()  # element types to replace
+
+
+class Line(NamedTuple):
+    """Values are numbered in order: the arguments, then each line's results."""
+
+    step: Step
+    inputs: tuple[int, ...]
+    captures: int
+
+
+class Lowered(NamedTuple):
+    code: str  # a module
+    arguments: tuple[ValueType, ...]
+    results: tuple[ValueType, ...]
+    lines: tuple[Line, ...] | None  # None if only a compiler can take it
+    returns: tuple[int, ...] = ()
+
+
+def lower_all(bindings: Bindings, requests: Iterable[Request]) -> Mapping[Request, Lowered | Refusal]:
+    distinct = list(dict.fromkeys(requests))
+    outcomes = run_in_worker([partial(_lower, bindings, request) for request in distinct])
+    return dict(zip(distinct, list(outcomes), strict=True))
+
+
+def _lower(bindings: Bindings, request: Request, abandon: Abandon) -> Lowered:
+    text = "\n".join(request.outline.functions)
+    if wider := dict(request.widening):
+        text = re.sub(r"(?<=[x,<])b?f\d+(?=>)", lambda element: wider.get(element[0], element[0]), text)
+    module = scratch.parse_outline(bindings, request.outline, text)
+    if len(request.outline.functions) > 1:
+        inline_calls(bindings, module)
+    for dialect in filter(None, map(find_dialect, request.outline.dialects)):
+        scratch.run_stages(bindings, dialect.lowering, module)
+    scratch.transform(bindings, module, [([core.SOFTMAX], _SOFTMAX)])
+
+    for op in all_ops(module.operation):
+        if op.name.partition(".")[0] in request.outline.dialects:
+            raise unsupported(f"'{op.name}' has no lowering to linalg")
+    types, function = TypeReader(bindings), scratch.tree_function(module)
+    signature = function.attributes["function_type"].value
+    arguments, results = (tuple(map(types.read, side)) for side in (signature.inputs, signature.results))
+    if None in arguments + results:
+        raise unsupported("its lowering has types that prefold cannot hold")
+    code = bindings.bridge.print(module.operation, generic=True).decode(errors="surrogateescape")
+    try:
+        lines, returns = _Lines(bindings, types).read(function)
+    except Rejected:
+        return Lowered(code, arguments, results, None)  # type: ignore[arg-type]
+    return Lowered(code, arguments, results, lines, returns)  # type: ignore[arg-type]
+
+
+def inline_calls(bindings: Bindings, module: Operation) -> None:
+    """Without the inliner's usual canonicalisation, whose folders round in their own ways."""
+    for function in ops_inside(module.operation)[1:]:
+        function.attributes["sym_visibility"] = bindings.ir.StringAttr.get("private")
+    scratch.run_stages(bindings, ["inline{default-pipeline=reconcile-unrealized-casts}", "symbol-dce"], module)
+
+
+class _Lines:
+    def __init__(self, bindings: Bindings, types: TypeReader) -> None:
+        self._bindings, self._types, self._steps = bindings, types, StepReader(bindings, types)
+        self._lines: list[Line] = []
+        self._numbers: dict[Value, int] = {}
+
+    def read(self, function: Operation) -> tuple[tuple[Line, ...], tuple[int, ...]]:
+        if len(function.regions[0].blocks) != 1:
+            raise Rejected
+        block = function.regions[0].blocks[0]
+        self._number(block.arguments)
+        *ops, terminator = (view.operation for view in block.operations)
+        for op in ops:
+            if self._admit(op):
+                step, captures = self._steps.read(op, self._admit, lambda value: None)
+                self._add(op, step, [*op.operands, *captures], len(captures))
+        return tuple(self._lines), tuple(self._numbers[value] for value in terminator.operands)
+
+    def _number(self, values: Iterable[Value]) -> None:
+        for value in values:
+            self._numbers[value] = len(self._numbers)
+
+    def _add(self, op: Operation, step: Step, inputs: Sequence[Value], captures: int) -> None:
+        if any(isinstance(type, str) for type in step.results):
+            raise Rejected
+        self._lines.append(Line(step, tuple(self._numbers[value] for value in inputs), captures))
+        self._number(op.results)
+
+    def _admit(self, op: Operation) -> bool:
+        """A constant becomes a line of its own, wherever it stands."""
+        if op.name != core.CONSTANT:
+            if not core.is_readable(op.name, nested=True) and op.name not in core.BIT_CASTS:
+                raise Rejected
+            return True
+        type = self._types.read(op.results[0].type)
+        item, count = (type.element.dtype.itemsize, prod(type.static_shape or ())) if type else (0, 0)
+        data = self._bindings.bridge.dense_data(op, core.CONSTANT_ATTRIBUTE, item, count)
+        if type is None or data is None:
+            raise Rejected
+        self._add(op, Step(op.name, ((core.CONSTANT_DATA, bytes(data)),), (type,)), [], 0)
+        return False

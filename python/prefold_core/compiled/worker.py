@@ -1,0 +1,103 @@
+"""Runs tasks in a forked process, so that a crash or a hang there fails only one task.
+
+A fork starts in milliseconds with MLIR loaded, and sees the parent's tensors and mappings without a copy.
+"""
+
+import ctypes
+import faulthandler
+import os
+import pickle
+import resource
+import select
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, NoReturn, TypeVar
+
+from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
+
+# Work is counted, not timed. This only ends a hang inside LLVM, where nothing can be counted.
+_HANG_SECONDS = 1800
+_SET_PARENT_DEATH_SIGNAL = 1
+
+T = TypeVar("T")
+# Ends the task with a failure, from where an exception cannot pass.
+Abandon = Callable[[Refusal], NoReturn]
+
+
+def run_in_worker(tasks: Sequence[Callable[[Abandon], T]]) -> Iterator[T | Refusal]:
+    """The outcome of each task. If a worker ends early, the next is forked after the outcomes so far were taken."""
+    done = 0
+    while done < len(tasks):
+        reading, writing = os.pipe()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # our own threads are idle
+            worker = os.fork()
+        if not worker:
+            os.close(reading)
+            _serve(tasks[done:], os.fdopen(writing, "wb"))
+        os.close(writing)
+        try:
+            with open(reading, "rb", 0) as pipe:
+                alive = True
+                while alive and done < len(tasks):
+                    outcome, alive = _receive(pipe)
+                    if isinstance(outcome, PrefoldError):
+                        raise outcome
+                    done += 1
+                    yield outcome
+        finally:
+            os.kill(worker, signal.SIGKILL)
+            os.waitpid(worker, 0)
+
+
+def _receive(pipe: Any) -> tuple[Any, bool]:
+    """An outcome, and whether the worker goes on."""
+    watcher = select.poll()
+    watcher.register(pipe, select.POLLIN)
+    if not watcher.poll(1000 * _HANG_SECONDS):
+        return unsupported(f"MLIR gave no answer in {_HANG_SECONDS} seconds").refusal, False
+    size = int.from_bytes(pipe.read(8), "little")
+    message = bytearray()
+    while len(message) < size and (chunk := pipe.read(size - len(message))):
+        message += chunk
+    if not size or len(message) < size:
+        return unsupported("MLIR or the compiled code crashed on it").refusal, False
+    return pickle.loads(message)  # type: ignore[no-any-return]
+
+
+def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO) -> NoReturn:
+    def send(outcome: Any, alive: bool) -> None:
+        message = pickle.dumps((outcome, alive))
+        pipe.write(len(message).to_bytes(8, "little") + message)
+        pipe.flush()
+
+    def abandon(refusal: Refusal) -> NoReturn:
+        send(refusal, False)
+        os._exit(0)
+
+    try:
+        _detach()
+        for task in tasks:
+            try:
+                send(task(abandon), True)
+            except Unfoldable as failure:
+                send(failure.refusal, True)
+            except PrefoldError as error:
+                send(error, False)
+            except Exception as error:  # a dialect's own stage may raise anything
+                abandon(unsupported(f"{type(error).__name__}: {str(error).strip()[:300]}").refusal)
+    finally:
+        os._exit(0)
+
+
+def _detach() -> None:
+    """Leave no trace when crashing, and never outlive the parent."""
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for stream in 1, 2:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_DFL)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)

@@ -1,0 +1,33 @@
+"""What a dialect tells prefold."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from prefold_core.tensors.tensor import Shape
+
+# A pass pipeline, as it would stand inside `builtin.module(...)`, or a function that rewrites a module in place.
+Stage = str | Callable[[Any], None]
+
+
+class OwnTypes(NamedTuple):
+    """For a dialect whose tensors are not builtin ones. Types are given as text."""
+
+    as_builtin: Callable[[str], str | None]
+    with_shape: Callable[[str, Shape], str]
+    cast: str  # the op that forgets a static shape
+
+
+class Dialect(NamedTuple):
+    name: str
+    # Takes a function made of this dialect's ops to linalg, tensor, arith, math and scf.
+    lowering: Sequence[Stage]
+    # Whether an op of this name only computes its results from its operands, and its lowering is right.
+    folds: Callable[[str], bool]
+    # The op that results become, and its attribute that holds the elements. Such ops are also the leaves of trees.
+    constant: str = "arith.constant"
+    attribute: str = "value"
+    # For each op, the operands that its lowering can only take as constants.
+    constant_operands: Mapping[str, Sequence[int]] = {}
+    # For an op's name and its element types, which to compute in a wider type, rounding once at the end.
+    widening: Callable[[str, Sequence[str]], Mapping[str, str]] = lambda name, elements: {}
+    types: OwnTypes | None = None

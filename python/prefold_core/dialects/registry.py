@@ -1,0 +1,83 @@
+"""Finds dialects by name: the built-in ones, those that a program registers, and those that packages offer."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from prefold_core.dialects import core
+from prefold_core.dialects.dialect import Dialect, OwnTypes
+from prefold_core.errors import PrefoldError
+from prefold_core.ir.types import ValueType
+
+ENTRY_POINT_GROUP = "prefold.dialects"
+_BUILT_IN = frozenset(["chlo", "stablehlo", "tm_tensor", "torch", "tosa"])
+# Never worth a search of the installed packages.
+_UPSTREAM = core.DIALECTS | {"bufferization", "builtin", "memref", "ml_program"}
+
+_registered: dict[str, Dialect] = {}
+
+
+def register_dialect(dialect: Dialect) -> None:
+    """Make a dialect's ops foldable in this process."""
+    if dialect.name in _BUILT_IN | _UPSTREAM or _registered.setdefault(dialect.name, dialect) != dialect:
+        raise ValueError(f"the dialect '{dialect.name}' is already registered")
+    find_dialect.cache_clear()
+
+
+@cache
+def _offered() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # slow
+
+    return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+@cache
+def find_dialect(name: str) -> Dialect | None:
+    if name in _UPSTREAM or name in _registered:
+        return _registered.get(name)
+    if name in _BUILT_IN:
+        found: Dialect = import_module(f"prefold_core.dialects.{name}").DIALECT
+        return found
+    point = _offered().get(name)
+    if point is None:
+        return None
+    try:
+        found = point.load()
+    except Exception as error:
+        raise PrefoldError(point.value, f"cannot load the dialect '{name}': {error}") from None
+    if not isinstance(found, Dialect) or found.name != name:
+        raise PrefoldError(point.value, f"the entry point '{name}' is not a prefold.Dialect of that name")
+    return found
+
+
+def dialect_of(op_name: str) -> Dialect | None:
+    return find_dialect(op_name.partition(".")[0])
+
+
+def constant_attribute(op_name: str) -> str | None:
+    """The attribute that holds the elements, if the op is a constant."""
+    if op_name == core.CONSTANT:
+        return core.CONSTANT_ATTRIBUTE
+    dialect = dialect_of(op_name)
+    return dialect.attribute if dialect and dialect.constant == op_name else None
+
+
+def as_builtin_type(text: str) -> str | None:
+    dialect = dialect_of(text[1:])
+    return dialect.types.as_builtin(text) if dialect and dialect.types else None
+
+
+def own_types(type: ValueType) -> OwnTypes | None:
+    dialect = find_dialect(type.dialect) if type.dialect else None
+    return dialect.types if dialect else None
+
+
+def cast_op(type: ValueType) -> str:
+    """The op that gives a value this type by forgetting its static shape."""
+    types = own_types(type)
+    return types.cast if types else core.CAST
+
+
+def is_pure(op_name: str) -> bool:
+    dialect = dialect_of(op_name)
+    return dialect.folds(op_name) if dialect else core.is_pure(op_name)
