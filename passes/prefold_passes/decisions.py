@@ -61,7 +61,8 @@ def describe(
             sum(sizes[value] for value in root.results),
             plan.engine_of(members),
             "kept" if refusal else "folded",
-            *(refusal or (None, None)),
+            refusal.reason if refusal else None,
+            refusal.explanation if refusal else None,
             None if refusal or verified is None else root in verified or not cut.folded[root],
         )
 

@@ -3,6 +3,9 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+# Starts the message of an assert that a lowering adds for inputs that it cannot take.
+OWN_ASSERT = "prefold: "
+
 
 class PrefoldError(Exception):
     """Bad input, or an output that cannot be written. The message reads `place: error: cause`."""
@@ -54,6 +57,8 @@ def missing_data(resource: bytes) -> Unfoldable:
 
 
 def failed_assert(message: str) -> Unfoldable:
+    if message.startswith(f'"{OWN_ASSERT}'):
+        return unsupported(message.strip('"').removeprefix(OWN_ASSERT))
     return Unfoldable(Reason.ASSERT, f"An assert in it would fire: {message}. Fix the data that it checks.")
 
 

@@ -56,7 +56,9 @@ class Output:
 
     def _bytes_of(self, value):
         ir = MLIR.ir
-        if not isinstance(value, ir.OpResult) or not re.search(r"\.(constant|const|literal)$", value.owner.name):
+        if not isinstance(value, ir.OpResult) or not re.search(
+            r"\.(constant|const|literal)$", value.owner.operation.name
+        ):
             return None
         op = value.owner.operation
         printed = op.get_asm(large_elements_limit=1, print_generic_op_form=True, use_local_scope=True)

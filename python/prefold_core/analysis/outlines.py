@@ -98,7 +98,7 @@ class Outliner:
                         self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
                     ops += self._functions[callee]
             elif not (is_pure(name) or (position and core.belongs_inside(name))):
-                raise Rejected(f"'{name}' is unknown, is random or may have effects")
+                raise Rejected(f"'{name}' is unknown, has effects, is random, or has no exact lowering")
 
     def _callee(self, call: Operation, symbol: str) -> Operation:
         scope = call.parent

@@ -148,7 +148,8 @@ class Finder:
             return None
         except (Rejected, Unfoldable) as rejection:
             data = [v for v in map(self.constants.get, operands) if v and v.node.step.name != core.EMPTY]
-            if rejection.args and (data or isinstance(rejection, Unfoldable)):
+            has_inputs = data or any(value in self._parameters for value in operands)
+            if isinstance(rejection, Unfoldable) or (rejection.args and has_inputs):
                 failure = rejection if isinstance(rejection, Unfoldable) else unsupported(rejection.args[0])
                 self.obstacles.append(Obstacle(op, data, failure.refusal))
             return None

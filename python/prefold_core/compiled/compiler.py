@@ -25,13 +25,15 @@ from prefold_core.tensors.tensor import Shape, row_major_strides
 
 _MATCH = '%ops = transform.structured.match ops{{["{0}"]}} in %root : (!transform.any_op) -> !transform.op<"{0}">'
 _EACH = _MATCH + '\ntransform.foreach %ops : !transform.op<"{0}"> {{ ^bb0(%op: !transform.op<"{0}">): {1} }}'
-_PATTERNS = """%functions = transform.structured.match ops{{["func.func"]}} in %root : (!transform.any_op) -> !transform.any_op
+_PATTERNS = """%functions = transform.structured.match ops{{["func.func"]}} in %root
+        : (!transform.any_op) -> !transform.any_op
     transform.apply_patterns to %functions {{ {} }} : !transform.any_op"""
 
 
 def _lower_packing(name: str, options: str, *results: str) -> tuple[list[str], str]:
     types = ", ".join(f'!transform.op<"{result}">' for result in results)
-    lower = f'%new:{len(results)} = transform.structured.lower_{name} %op {{{options} = false}} : (!transform.op<"linalg.{name}">) -> ({types})'
+    lower = f"""%new:{len(results)} = transform.structured.lower_{name} %op {{{options} = false}}
+        : (!transform.op<"linalg.{name}">) -> ({types})"""
     return [f"linalg.{name}"], _EACH.format(f"linalg.{name}", lower)
 
 
@@ -54,10 +56,10 @@ _DECOMPOSITIONS = [
     (["vector.scan"], _PATTERNS.format("transform.apply_patterns.vector.lower_scan")),
 ]
 _TO_GENERIC = "func.func(lower-vector-multi-reduction), convert-elementwise-to-linalg, linalg-generalize-named-ops"
-_TO_LOOPS = """eliminate-empty-tensors,
-    one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map
-                       allow-return-allocs-from-loops},
-    convert-bufferization-to-memref, convert-linalg-to-loops, scf-forall-to-for, affine-expand-index-ops, lower-affine"""
+_BUFFERIZE = """eliminate-empty-tensors, one-shot-bufferize{{bufferize-function-boundaries allow-return-allocs-from-loops
+    function-boundary-type-conversion=identity-layout-map copy-before-write={}}}"""
+_TO_LOOPS = """convert-bufferization-to-memref, convert-linalg-to-loops, scf-forall-to-for, affine-expand-index-ops,
+    lower-affine"""
 _TO_LLVM = """convert-vector-to-scf{full-unroll}, expand-strided-metadata, lower-affine, convert-scf-to-cf, arith-expand,
     convert-vector-to-llvm, convert-to-llvm, reconcile-unrealized-casts"""
 # Zeros, NaN or -1, and a large number of each sign.
@@ -157,7 +159,7 @@ def _with_entry(bindings: Bindings, function: Function) -> Module:
     if isinstance(source, str):
         module = scratch.parse(bindings, source)
     else:
-        module = scratch.parse_outline(bindings, source, "\n".join(source.functions))
+        module = scratch.parse_outline(bindings, source)
     signature, types = scratch.tree_function(module).attributes["function_type"].value, TypeReader(bindings)
     arguments, results = ([t for t in map(types.read, side) if t] for side in (signature.inputs, signature.results))
     # A function of the user's must not stand in for one of ours or of the C library.
@@ -190,7 +192,9 @@ class Compiled:
         seeded = function.strict and guards.seed_uninitialised(hardener)
         scratch.run_stages(bindings, [_TO_GENERIC], module)
         hardener.scalars()
-        scratch.run_stages(bindings, [_TO_LOOPS], module)
+        # The analysis that saves copies cannot see what happens to a tensor that is already a buffer.
+        partly_buffers = any(op.name == "bufferization.to_buffer" for op in hardener.user_ops())
+        scratch.run_stages(bindings, [_BUFFERIZE.format(int(partly_buffers)), _TO_LOOPS], module)
         hardener.scalars()
         guards.check_vectors(hardener)
         self._least_steps = guards.count_work(hardener)

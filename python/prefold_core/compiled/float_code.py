@@ -5,34 +5,16 @@ from math import inf, nan
 
 import prefold_kernels as kernels
 from prefold_core.compiled.scalar_code import Code, Template, Term, scalar
+from prefold_core.dialects.core import words
 from prefold_core.errors import unsupported
 from prefold_core.ir.steps import Step
 from prefold_core.numerics.floats import has_plain_sign
 from prefold_core.numerics.lanes import COMPLETE_FLOATS
 
 _FORMATS, _FUNCTIONS = kernels.float_formats(), kernels.real_functions()
-_PREDICATES = [
-    "false",
-    "oeq",
-    "ogt",
-    "oge",
-    "olt",
-    "ole",
-    "one",
-    "ord",
-    "ueq",
-    "ugt",
-    "uge",
-    "ult",
-    "ule",
-    "une",
-    "uno",
-    "true",
-]
-_NATIVE = [
-    *("arith." + name for name in ["addf", "subf", "mulf", "divf", "remf", "maximumf", "minimumf"]),
-    *("math." + name for name in ["ceil", "floor", "round", "roundeven", "trunc", "sqrt"]),
-]
+_PREDICATES = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split()
+_NATIVE = words("addf subf mulf divf remf maximumf minimumf", "arith.")
+_NATIVE |= words("ceil floor round roundeven trunc sqrt", "math.")
 
 
 def _format(code: Code, type: str) -> Term:

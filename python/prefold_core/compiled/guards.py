@@ -65,7 +65,7 @@ def check_vectors(hardener: Hardener) -> None:
             if vector is None or not vector.element.fills_its_bytes or step.get("operandSegmentSizes")[-1]:
                 raise unsupported(f"'{op.name}' is masked, or has elements that LLVM would pack")
             operands = list(op.operands)[first : first + 1 + rank]
-            hardener.check(op, (step, vector), operands, partial(_transfer, step, vector.static_shape))
+            hardener.check(op, (step, vector), operands, partial(_transfer, step, vector.static_shape or ()))
         elif op.name in ("vector.extract", "vector.insert", "vector.shuffle"):
             step = hardener.step(op)
             if min(step.get("static_position") or step.get("mask") or [0]) < 0:

@@ -9,6 +9,7 @@ from prefold_core.compiled.float_code import float_template
 from prefold_core.compiled.integer_code import integer_template, is_plain
 from prefold_core.compiled.scalar_code import DECLARATIONS, PREFIX, Code, Helper, Library, Template, Term, lanes_of
 from prefold_core.dialects import core
+from prefold_core.dialects.core import words
 from prefold_core.dialects.rewriting import create
 from prefold_core.errors import Unfoldable, failed_assert, undefined, unsupported
 from prefold_core.ir.bindings import Bindings, Module, Operation, Value
@@ -18,18 +19,7 @@ from prefold_core.ir.walking import all_ops, ops_inside
 
 ENTRY = "prefold_entry"
 _SCALAR_DIALECTS = ("arith.", "math.", "complex.", "vector.fma", "vector.reduction")
-_MOVES = frozenset(
-    [
-        "arith.constant",
-        "arith.select",
-        "arith.bitcast",
-        "complex.bitcast",
-        "complex.constant",
-        "complex.create",
-        "complex.re",
-        "complex.im",
-    ]
-)
+_MOVES = words("constant select bitcast", "arith.") | words("bitcast constant create re im", "complex.")
 _REDUCTIONS = {"add": "addf", "mul": "mulf"}
 
 

@@ -3,41 +3,17 @@
 from collections.abc import Sequence
 
 from prefold_core.compiled.scalar_code import Code, Template, Term, scalar
+from prefold_core.dialects.core import words
 from prefold_core.ir.steps import Step
 
 # MLIR lowers these as they are defined, unless they carry flags.
-_PLAIN = frozenset(
-    [
-        *(
-            "arith." + name
-            for name in [
-                "addi",
-                "subi",
-                "muli",
-                "andi",
-                "ori",
-                "xori",
-                "maxsi",
-                "maxui",
-                "minsi",
-                "minui",
-                "cmpi",
-                "extsi",
-                "extui",
-                "trunci",
-            ]
-        ),
-        *(
-            "arith." + name
-            for name in ["index_cast", "index_castui", "addui_extended", "mulsi_extended", "mului_extended"]
-        ),
-        *("math." + name for name in ["absi", "ctlz", "cttz", "ctpop"]),
-    ]
+_PLAIN = words("absi ctlz cttz ctpop", "math.") | words(
+    """addi subi muli andi ori xori maxsi maxui minsi minui cmpi extsi extui trunci index_cast index_castui
+    addui_extended mulsi_extended mului_extended""",
+    "arith.",
 )
-_SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui")
-_DIVISIONS = tuple(
-    "arith." + name for name in ["divsi", "divui", "ceildivsi", "ceildivui", "floordivsi", "remsi", "remui"]
-)
+_SHIFTS = words("shli shrsi shrui", "arith.")
+_DIVISIONS = words("divsi divui ceildivsi ceildivui floordivsi remsi remui", "arith.")
 
 
 def is_plain(step: Step) -> bool:

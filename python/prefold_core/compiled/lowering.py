@@ -1,6 +1,5 @@
 """Lowers outlines to the core language, each distinct one once."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from math import prod
@@ -17,13 +16,9 @@ from prefold_core.ir.steps import Rejected, Step, StepReader
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
 
-_SOFTMAX = """%ops = transform.structured.match ops{["linalg.softmax"]} in %root : (!transform.any_op) -> !transform.any_op
+_SOFTMAX = """%ops = transform.structured.match ops{["linalg.softmax"]} in %root
+        : (!transform.any_op) -> !transform.any_op
     %parts = transform.structured.decompose_interface %ops : (!transform.any_op) -> !transform.any_op"""
-
-
-class Request(NamedTuple):
-    outline: Outline
-    widening: tuple[tuple[str, str], ...] = ()  # element types to replace
 
 
 class Line(NamedTuple):
@@ -42,25 +37,22 @@ class Lowered(NamedTuple):
     returns: tuple[int, ...] = ()
 
 
-def lower_all(bindings: Bindings, requests: Iterable[Request]) -> Mapping[Request, Lowered | Refusal]:
-    distinct = list(dict.fromkeys(requests))
-    outcomes = run_in_worker([partial(_lower, bindings, request) for request in distinct])
+def lower_all(bindings: Bindings, outlines: Iterable[Outline]) -> Mapping[Outline, Lowered | Refusal]:
+    distinct = list(dict.fromkeys(outlines))
+    outcomes = run_in_worker([partial(_lower, bindings, outline) for outline in distinct])
     return dict(zip(distinct, list(outcomes), strict=True))
 
 
-def _lower(bindings: Bindings, request: Request, abandon: Abandon) -> Lowered:
-    text = "\n".join(request.outline.functions)
-    if wider := dict(request.widening):
-        text = re.sub(r"(?<=[x,<])b?f\d+(?=>)", lambda element: wider.get(element[0], element[0]), text)
-    module = scratch.parse_outline(bindings, request.outline, text)
-    if len(request.outline.functions) > 1:
+def _lower(bindings: Bindings, outline: Outline, abandon: Abandon) -> Lowered:
+    module = scratch.parse_outline(bindings, outline)
+    if len(outline.functions) > 1:
         inline_calls(bindings, module)
-    for dialect in filter(None, map(find_dialect, request.outline.dialects)):
+    for dialect in filter(None, map(find_dialect, outline.dialects)):
         scratch.run_stages(bindings, dialect.lowering, module)
     scratch.transform(bindings, module, [([core.SOFTMAX], _SOFTMAX)])
 
     for op in all_ops(module.operation):
-        if op.name.partition(".")[0] in request.outline.dialects:
+        if op.name.partition(".")[0] in outline.dialects:
             raise unsupported(f"'{op.name}' has no lowering to linalg")
     types, function = TypeReader(bindings), scratch.tree_function(module)
     signature = function.attributes["function_type"].value

@@ -45,9 +45,9 @@ def parse(bindings: Bindings, text: str) -> Module:
         raise unsupported(f"it is not valid by itself ({first_error(error, '')[1][:200]})") from None
 
 
-def parse_outline(bindings: Bindings, outline: Outline, text: str) -> Module:
+def parse_outline(bindings: Bindings, outline: Outline) -> Module:
     """Resources become inline constants, which passes can read."""
-    module, blobs = parse(bindings, text), dict(outline.blobs)
+    module, blobs = parse(bindings, "\n".join(outline.functions)), dict(outline.blobs)
     if sum(blob.data.nbytes for blob in blobs.values()) > _MOST_EMBEDDED_BYTES:
         raise unsupported("its regions or callees define large constants; pass those in as operands")
     for op in all_ops(module.operation) if blobs else ():

@@ -2,5 +2,8 @@ load("//python:layers.bzl", "layer")
 
 layer(
     name = "dialects",
-    deps = ["//python/prefold_core/ir"],
+    deps = [
+        "//cpp_kernels:prefold_kernels",
+        "//python/prefold_core/ir",
+    ],
 )

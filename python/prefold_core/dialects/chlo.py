@@ -3,26 +3,15 @@
 from collections.abc import Sequence
 
 from prefold_core.dialects import stablehlo
+from prefold_core.dialects.core import words
 from prefold_core.dialects.dialect import Dialect
 from prefold_core.dialects.rewriting import Rule, renamed, rewriting
 from prefold_core.errors import unsupported
 from prefold_core.ir.bindings import Operation, Value
 
 # Their lowerings are approximations. The first group has exact counterparts, and the second is kept.
-_LIBRARY = "acos acosh asin asinh atan atanh cosh erf erfc sinh tan".split()  # noqa: SIM905
-_APPROXIMATED = tuple(
-    "chlo." + name
-    for name in [
-        "bessel_i1e",
-        "digamma",
-        "erf_inv",
-        "lgamma",
-        "polygamma",
-        "zeta",
-        "broadcast_polygamma",
-        "broadcast_zeta",
-    ]
-)
+_LIBRARY = words("acos acosh asin asinh atan atanh cosh erf erfc sinh tan")
+_APPROXIMATED = words("bessel_i1e digamma erf_inv lgamma polygamma zeta broadcast_polygamma broadcast_zeta", "chlo.")
 
 
 def _library(name: str) -> Rule:

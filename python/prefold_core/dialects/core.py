@@ -6,6 +6,12 @@ from prefold_core.ir.affine import AffineMap, Linear
 from prefold_core.ir.steps import INDEXING_MAPS, Step
 from prefold_core.ir.types import ValueType
 
+
+def words(text: str, prefix: str = "") -> frozenset[str]:
+    """A set of names, written without quotes."""
+    return frozenset(prefix + word for word in text.split())
+
+
 CONSTANT, CONSTANT_ATTRIBUTE = "arith.constant", "value"
 EMPTY, FILL, CAST = "tensor.empty", "linalg.fill", "tensor.cast"
 CONSTANT_DATA = "data"  # in a lowered function, a constant's step has its bytes under this name
@@ -21,18 +27,16 @@ _READABLE_DIALECTS = frozenset(["arith", "complex", "linalg", "math", "tensor"])
 _READABLE_OPS = frozenset(["affine.apply", "affine.min", "affine.max"])
 _READABLE_INSIDE = frozenset(["linalg.index", "cf.assert", "scf.if", "scf.yield"])
 # The vector ops are those that stay inside their operands, or whose indices the compiled code checks.
-_COMPILED_OPS = frozenset(
+_COMPILED_OPS = words(
     """affine.for affine.if affine.delinearize_index affine.linearize_index
     scf.for scf.forall scf.if scf.index_switch scf.while scf.execute_region
     vector.bitcast vector.broadcast vector.constant_mask vector.contract vector.create_mask vector.deinterleave
     vector.extract vector.extract_strided_slice vector.fma vector.from_elements vector.insert
     vector.insert_strided_slice vector.interleave vector.multi_reduction vector.outerproduct vector.reduction
     vector.scan vector.shape_cast vector.shuffle vector.step vector.to_elements vector.transfer_read
-    vector.transfer_write vector.transpose ub.poison""".split()  # noqa: SIM905
+    vector.transfer_write vector.transpose ub.poison"""
 )
-_COMPILED_INSIDE = frozenset(
-    "affine.yield cf.br cf.cond_br cf.switch func.return scf.condition scf.forall.in_parallel".split()  # noqa: SIM905
-)
+_COMPILED_INSIDE = words("affine.yield cf.br cf.cond_br cf.switch func.return scf.condition scf.forall.in_parallel")
 _SHAPE_ONLY_OPERAND = {"linalg.pack": 1, "linalg.unpack": 1, "tensor.dim": 0}
 
 

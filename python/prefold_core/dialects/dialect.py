@@ -28,6 +28,4 @@ class Dialect(NamedTuple):
     attribute: str = "value"
     # For each op, the operands that its lowering can only take as constants.
     constant_operands: Mapping[str, Sequence[int]] = {}
-    # For an op's name and its element types, which to compute in a wider type, rounding once at the end.
-    widening: Callable[[str, Sequence[str]], Mapping[str, str]] = lambda name, elements: {}
     types: OwnTypes | None = None

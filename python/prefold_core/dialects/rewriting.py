@@ -12,14 +12,14 @@ Rule = Callable[[Operation], Sequence[Value] | None]
 
 
 def rewriting(rules: Mapping[str, Rule]) -> Stage:
-    """A lowering stage that applies a rule to every op of the rule's name, inner ops first."""
+    """A lowering stage that applies a rule to every op of the rule's name or dialect, inner ops first."""
 
     def stage(module: Module) -> None:
         ir = bindings_of(module).ir
         for op in reversed(all_ops(module.operation)):
-            if op.name in rules:
+            if rule := rules.get(op.name) or rules.get(op.name.partition(".")[0]):
                 with ir.InsertionPoint(op), op.location:
-                    values = rules[op.name](op)
+                    values = rule(op)
                 if values is not None:
                     for result, value in zip(op.results, values, strict=True):
                         result.replace_all_uses_with(value)
@@ -39,6 +39,24 @@ def create(like: Operation, name: str, results: Sequence[Any], operands: Sequenc
 def renamed(name: str) -> Rule:
     """A rule that puts another op in its place, with the same operands and results."""
     return lambda op: create(op, name, op.results.types, op.operands)
+
+
+def widened(cast: str, wider: Mapping[str, str]) -> Rule:
+    """A rule that computes an op on builtin tensors in a wider element type, and rounds once with the op `cast`."""
+
+    def rule(op: Operation) -> Sequence[Value] | None:
+        def wide(type: Any) -> str:
+            element = str(type.element_type)
+            return f"{str(type).removesuffix(element + '>')}{wider.get(element, element)}>"
+
+        (type,) = op.results.types
+        if str(type.element_type) not in wider:
+            return None
+        operands = [create(op, cast, [wide(value.type)], [value])[0] for value in op.operands]
+        attributes = {entry.name: entry.attr for entry in map(op.attributes.__getitem__, range(len(op.attributes)))}
+        return list(create(op, cast, [type], create(op, op.name, [wide(type)], operands, **attributes)))
+
+    return rule
 
 
 def from_text(op: Operation, body: str, regions: Sequence[Any] = ()) -> list[Value]:

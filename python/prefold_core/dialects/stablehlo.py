@@ -1,18 +1,18 @@
 """StableHLO."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from prefold_core.dialects import stablehlo_loops
-from prefold_core.dialects.core import REGROUP_BITS
+from prefold_core.dialects.core import REGROUP_BITS, words
 from prefold_core.dialects.dialect import Dialect
-from prefold_core.dialects.rewriting import renamed, rewriting
+from prefold_core.dialects.rewriting import renamed, rewriting, widened
 from prefold_core.ir.bindings import Operation, Value
 
 # These talk to other devices, draw random numbers, call outside code, or exist to stop optimisation.
-_NOT_FOLDED = tuple(
-    "stablehlo." + name
-    for name in """after_all all_ async_ collective_ composite create_token cross-replica custom_call infeed
-    optimization_barrier outfeed partition_id recv reduce_scatter replica_id rng send""".split()  # noqa: SIM905
+_NOT_FOLDED = words(
+    """after_all all_ async_ collective_ composite create_token cross-replica custom_call infeed optimization_barrier
+    outfeed partition_id recv reduce_scatter replica_id rng send""",
+    "stablehlo.",
 )
 
 
@@ -23,21 +23,21 @@ def _bitcast(op: Operation) -> Sequence[Value] | None:
     return None if plain else renamed(REGROUP_BITS)(op)
 
 
-def _widening(name: str, elements: Sequence[str]) -> Mapping[str, str]:
-    """The lowering rounds each step of this library function."""
-    if name != "stablehlo.logistic":
-        return {}
-    return {"f16": "f64", "bf16": "f64", "f32": "f64"}
+_CORRECTIONS = {
+    "stablehlo.bitcast_convert": _bitcast,
+    # The lowering rounds each step of this library function.
+    "stablehlo.logistic": widened("stablehlo.convert", dict.fromkeys(["f16", "bf16", "f32"], "f64")),
+}
 
 
 DIALECT = Dialect(
     name="stablehlo",
     constant="stablehlo.constant",
-    folds=lambda name: not name.startswith(_NOT_FOLDED),
-    widening=_widening,
+    folds=lambda name: not name.startswith(tuple(_NOT_FOLDED)),
     lowering=[
         "func.func(stablehlo-legalize-deprecated-ops)",
-        rewriting({"stablehlo.bitcast_convert": _bitcast, **stablehlo_loops.RULES}),
+        rewriting(_CORRECTIONS),
+        rewriting(stablehlo_loops.RULES),
         "stablehlo-legalize-to-linalg, stablehlo-convert-to-signless, reconcile-unrealized-casts, canonicalize",
     ],
 )

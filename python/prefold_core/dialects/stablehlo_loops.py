@@ -17,7 +17,8 @@ def _types(types: Sequence[Type]) -> str:
 
 
 def _region(index: int, result: str, names: str, arguments: str, results: Sequence[Type]) -> str:
-    return f'%{result}:{len(results)} = "prefold.region"({names}) {{index = {index}}} : ({arguments}) -> ({_types(results)})'
+    signature = f"({arguments}) -> ({_types(results)})"
+    return f'%{result}:{len(results)} = "prefold.region"({names}) {{index = {index}}} : {signature}'
 
 
 def _returning(op: Operation, body: str) -> list[Value]:
@@ -67,7 +68,8 @@ def _case(op: Operation) -> list[Value]:
         op,
         f"""%word = tensor.extract %0[] : tensor<i32>
         %which = arith.index_cast %word : i32 to index
-        %r:{len(op.results)} = scf.index_switch %which -> {_types(op.results.types)} {cases} default {_branch(op, last)}""",
+        %r:{len(op.results)} = scf.index_switch %which -> {_types(op.results.types)}
+        {cases} default {_branch(op, last)}""",
     )
 
 

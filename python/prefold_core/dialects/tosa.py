@@ -1,8 +1,7 @@
 """TOSA."""
 
-from collections.abc import Mapping, Sequence
-
 from prefold_core.dialects.dialect import Dialect
+from prefold_core.dialects.rewriting import rewriting, widened
 
 _EFFECTS = ("tosa.custom", "tosa.variable", "tosa.assert")
 _ZERO_POINTS = {
@@ -15,11 +14,7 @@ _ZERO_POINTS = {
 }
 
 
-def _widening(name: str, elements: Sequence[str]) -> Mapping[str, str]:
-    """The lowering rounds each step of these, and accumulates in the narrow type; the spec bounds the total error."""
-    if name == "tosa.sigmoid":
-        return dict.fromkeys(["f16", "bf16", "f32"], "f64")
-    return dict.fromkeys(["f16", "bf16"], "f32") if name in ("tosa.reduce_sum", "tosa.reduce_product") else {}
+_HALVES_IN_F32 = widened("tosa.cast", {"f16": "f32", "bf16": "f32"})
 
 
 DIALECT = Dialect(
@@ -28,8 +23,9 @@ DIALECT = Dialect(
     attribute="values",
     folds=lambda name: not name.startswith(_EFFECTS),
     constant_operands=_ZERO_POINTS,
-    widening=_widening,
     lowering=[
+        # Their lowerings round at every step, in the narrow type.
+        rewriting(dict.fromkeys(["tosa.sigmoid", "tosa.reduce_sum", "tosa.reduce_product"], _HALVES_IN_F32)),
         "func.func(tosa-to-scf, tosa-optional-decompositions, tosa-to-linalg-named, tosa-to-linalg)",
         "func.func(tosa-to-arith{include-apply-rescale=true}, tosa-to-tensor), canonicalize",
     ],

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from prefold_core.dialects.core import words
 from prefold_core.errors import undefined
 from prefold_core.evaluate.call import Call, Operand
 from prefold_core.evaluate.computed import Computed, Feed, Nest
@@ -22,23 +23,7 @@ from prefold_core.tensors.uninitialised import Uninitialised
 
 # Past this many instructions on few lanes each, compiling is quicker than stepping.
 _MOST_NARROW_STEPS, _WIDE_LANES = 20_000, 4096
-_COUNTING = frozenset(
-    "arith." + name
-    for name in [
-        "index_cast",
-        "sitofp",
-        "uitofp",
-        "extsi",
-        "extui",
-        "trunci",
-        "extf",
-        "truncf",
-        "addi",
-        "muli",
-        "addf",
-        "mulf",
-    ]
-)
+_COUNTING = words("index_cast sitofp uitofp extsi extui trunci extf truncf addi muli addf mulf", "arith.")
 
 
 class _Structured(NamedTuple):

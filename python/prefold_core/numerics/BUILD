@@ -4,6 +4,6 @@ layer(
     name = "numerics",
     deps = [
         "//cpp_kernels:prefold_kernels",
-        "//python/prefold_core/ir",
+        "//python/prefold_core/dialects",
     ],
 )

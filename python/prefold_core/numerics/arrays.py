@@ -23,7 +23,8 @@ def numpy_dtype(element: Element) -> DType:
     import ml_dtypes  # slow
 
     name = "bfloat16" if element.name == "bf16" else re.sub(r"f(\d)(.*)", r"float\1_\2", element.name).lower()
-    return np.dtype(getattr(ml_dtypes, name))
+    dtype: DType = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def _is_integer(element: Element) -> bool:

@@ -159,7 +159,8 @@ def chosen(condition: Array, when_true: Array, when_false: Array) -> Array:
         return contiguous(array if array.shape == shape else np.broadcast_to(array, shape))
 
     result = np.empty(shape, when_true.dtype)
-    kernels.select(full(condition), *(s if s.size == 1 else full(s) for s in (when_true, when_false)), result)
+    yes, no = (side if side.size == 1 else full(side) for side in (when_true, when_false))
+    kernels.select(full(condition), yes, no, result)
     return result
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import prefold_kernels as kernels
+from prefold_core.dialects.core import words
 from prefold_core.ir.steps import Instruction, Region
 from prefold_core.numerics import scalars
 from prefold_core.numerics.body import Frame, inputs_of
@@ -14,10 +15,7 @@ from prefold_core.numerics.lanes import Lanes, Op, real, rounded
 from prefold_core.tensors.tensor import Shape
 
 # These give the same bits in any order.
-_ASSOCIATIVE = frozenset(
-    "arith." + name
-    for name in "addi muli andi ori xori maxsi maxui minsi minui maximumf minimumf maxnumf minnumf".split()  # noqa: SIM905
-)
+_ASSOCIATIVE = words("addi muli andi ori xori maxsi maxui minsi minui maximumf minimumf maxnumf minnumf", "arith.")
 _PRODUCT_OF = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 
 

@@ -32,11 +32,11 @@ def affine_value(op: Op, expression: Expression, inputs: list[Array]) -> Array:
         return sum(terms, np.array([expression.constant], np.int64))
     left, right = (affine_value(op, side, inputs) for side in (expression.left, expression.right))
     if expression.operator in "+*":
-        return left + right if expression.operator == "+" else left * right  # type: ignore[no-any-return]
+        return left + right if expression.operator == "+" else left * right
     op.forbid(right <= 0, "an affine map divides by a number that is not positive")
     if expression.operator == "ceildiv":
-        return -(-left // right)  # type: ignore[no-any-return]
-    return left % right if expression.operator == "mod" else left // right  # type: ignore[no-any-return]
+        return -(-left // right)
+    return left % right if expression.operator == "mod" else left // right
 
 
 def _affine(op: Op, *operands: Lanes) -> Lanes:

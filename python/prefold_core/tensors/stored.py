@@ -34,7 +34,7 @@ class Stored(Tensor):
 
         def near(some: Array) -> Array:
             self.memory.touch(*(self.offset + int(at) * self._cell for at in (some.min(), some.max() + 1)))
-            return cells[some]  # type: ignore[no-any-return]
+            return cells[some]
 
         if self.size * self._cell <= SPAN_BYTES or np.ptp(positions) * self._cell <= SPAN_BYTES:
             return self._decoded(near(positions))

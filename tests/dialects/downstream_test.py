@@ -1,0 +1,38 @@
+"""The example of a downstream dialect."""
+
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import prefold
+from tests.support.folding import fold, run
+
+EXAMPLE = Path("examples/npu_dialect").absolute()
+
+
+def test_an_installed_entry_point(tmp_path):
+    points = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]["entry-points"]
+    metadata = tmp_path / "npu_prefold-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: npu-prefold\n")
+    (metadata / "entry_points.txt").write_text(f"[prefold.dialects]\nnpu = {points['prefold.dialects']['npu']}\n")
+    path = os.pathsep.join([str(tmp_path), str(EXAMPLE), os.environ["PYTHONPATH"]])
+    text = run(EXAMPLE / "model.mlir", "--verify", env=os.environ | {"PYTHONPATH": path}).stdout.decode()
+    assert '"npu.weights"() {data = dense<[[1, 4], [2, 5], [3, 6]]> : tensor<3x2xi8>}' in text
+    assert ("npu.swap_axes" in text, "npu.upload" in text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "expected"), [("a", lambda m: os.abort(), "crashed"), ("b", "no-such", "no-such")]
+)
+def test_a_lowering_that_fails_keeps_the_tree(tmp_path, name, stage, expected):
+    prefold.register_dialect(prefold.Dialect(name, [stage], lambda op: op.endswith("axes"), f"{name}.weights", "data"))
+    output = fold(tmp_path, (EXAMPLE / "model.mlir").read_text().replace("npu.", f"{name}."))
+    assert expected in output.report.kept[0].explanation
+
+
+def test_a_name_cannot_be_taken_twice():
+    with pytest.raises(ValueError, match="already registered"):
+        prefold.register_dialect(prefold.Dialect("tosa", [], bool))
