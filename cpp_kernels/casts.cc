@@ -1,5 +1,6 @@
 #include "cpp_kernels/casts.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <type_traits>
@@ -61,6 +62,27 @@ struct Choose {
   }
 };
 
+// On the bits, as integers that order like the floats.
+template <class Float, int kOneRight>
+struct Pick {
+  using Bits = std::make_signed_t<Unsigned<sizeof(Float)>>;
+
+  template <int>
+  static void Run(const Byte* left, const Byte* right, int64_t count, bool larger, bool skip_nan, Byte* __restrict to) {
+    const Float special[] = {std::numeric_limits<Float>::infinity(), std::numeric_limits<Float>::quiet_NaN()};
+    const Bits infinity = At<Bits>(reinterpret_cast<const Byte*>(special), 0), size = std::numeric_limits<Bits>::max();
+    const Bits nan = At<Bits>(reinterpret_cast<const Byte*>(special), 1), flip = larger ? 0 : -1;
+    // A NaN ranks above everything if it spreads, and below everything if it yields.
+    const Bits nan_rank = skip_nan ? ~size : size;
+    const auto reorder = [=](Bits bits) { return bits ^ (bits >> (8 * sizeof bits - 1) & size); };
+    const auto rank = [=](Bits bits) { return (bits & size) > infinity ? nan_rank : reorder(bits) ^ flip; };
+    for (int64_t i = 0; i < count; ++i) {
+      const Bits best = std::max(rank(At<Bits>(left, i)), rank(At<Bits>(right, kOneRight ? 0 : i)));
+      Store(to + i * sizeof best, best == nan_rank ? nan : reorder(best ^ flip));
+    }
+  }
+};
+
 template <int kBits>
 struct Pack {
   template <int>
@@ -116,6 +138,15 @@ void Select(const Byte* condition, const Byte* when_true, bool one_true, const B
       Dispatch<Choose<Unsigned<decltype(size)::value>, ones % 2, ones / 2>>(condition, when_true, when_false, count,
                                                                             to);
     });
+  });
+}
+
+void Extreme(const Byte* left, const Byte* right, bool one_right, int item, int64_t count, bool larger, bool skip_nan,
+             Byte* to) {
+  WithFloat(item, [&](auto type) {
+    using Float = decltype(type);
+    WithConstant<0, 1>(one_right,
+                       [&](auto one) { Dispatch<Pick<Float, one>>(left, right, count, larger, skip_nan, to); });
   });
 }
 

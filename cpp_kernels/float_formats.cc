@@ -41,6 +41,12 @@ inline To BitCast(From value) {
   return result;
 }
 
+// The compiler would turn `?:` into a branch around any float arithmetic that feeds it.
+template <class Bits>
+inline Bits Blend(bool condition, Bits when_true, Bits when_false) {
+  return (when_true & -Bits{condition}) | (when_false & ~-Bits{condition});
+}
+
 template <class Float>
 struct Encoder {
   using Bits = std::make_signed_t<Unsigned<sizeof(Float)>>;
@@ -59,8 +65,7 @@ struct Encoder {
     const Bits rounded = (size + (Bits{1} << (shift - 1)) - 1 + (size >> shift & 1)) >> shift;
     // Adding a number whose last place is the format's smallest step makes the hardware round.
     const Bits denormal = BitCast<Bits>(BitCast<Float>(size) + BitCast<Float>(denormal_magic)) - denormal_magic;
-    const Bits use_denormal = -Bits{size < smallest_normal};
-    const Bits code = (denormal & use_denormal) | ((rounded - ((kBias - f.bias) << f.mantissa_bits)) & ~use_denormal);
+    const Bits code = Blend(size < smallest_normal, denormal, rounded - ((kBias - f.bias) << f.mantissa_bits));
     const Bits sign = (bits < 0) & ((code != 0) | (f.nan != f.sign())) ? f.sign() : 0;
     return whole > kInfinity ? f.nan : (code > f.largest ? f.infinity : code) | sign;
   }
@@ -90,11 +95,10 @@ struct Decoder {
   float operator()(int32_t bits) const {
     const int32_t code = bits & (f.sign() - 1);
     const int32_t normal = (code << (23 - f.mantissa_bits)) + ((127 - f.bias) << 23);
-    const int32_t use_denormal = -int32_t{code < 1 << f.mantissa_bits};
-    const int32_t finite = (BitCast<int32_t>(code * step) & use_denormal) | (normal & ~use_denormal);
-    const int32_t size = code == f.infinity ? 0x7F800000 : finite;
+    const int32_t finite = Blend(code < 1 << f.mantissa_bits, BitCast<int32_t>(code * step), normal);
+    const int32_t size = Blend(code == f.infinity, 0x7F800000, finite);
     const bool nan = (bits == f.nan) | ((code > f.largest) & (code != f.infinity));
-    return BitCast<float>(nan ? 0x7FC00000 : size | (bits & f.sign() ? INT32_MIN : 0));
+    return BitCast<float>(Blend(nan, 0x7FC00000, size | Blend((bits & f.sign()) != 0, INT32_MIN, 0)));
   }
 
   const Format f;

@@ -103,6 +103,15 @@ void Choose(py::handle flags, py::handle when_true, py::handle when_false, py::h
          target.data());
 }
 
+void PickExtreme(bool larger, bool skip_nan, py::handle first, py::handle second, py::handle to) {
+  const Flat target(to, kWrite, {4, 8}), left(first, kRead, {target.item()}), right(second, kRead, {target.item()});
+  left.RequireFeeds(target, target.count());
+  right.RequireFeeds(target, right.count() == 1 ? 1 : target.count());
+  py::gil_scoped_release unlocked;
+  Extreme(left.data(), right.data(), right.count() == 1, target.item(), target.count(), larger, skip_nan,
+          target.data());
+}
+
 template <bool kPack>
 void Repack(int bits, py::handle from, py::handle to) {
   const Flat source(from, kRead, {1}), target(to, kWrite, {1});
@@ -178,6 +187,7 @@ void DefineNumerics(py::module_& m) {
   m.def("truncate_floats", Truncate, "bits"_a, "signed"_a, "source"_a, "target"_a, "faults"_a = py::none());
   m.def("canonicalise_nans", Canonicalise, "values"_a);
   m.def("select", Choose, "condition"_a, "when_true"_a, "when_false"_a, "target"_a);
+  m.def("extreme", PickExtreme, "larger"_a, "skip_nan"_a, "left"_a, "right"_a, "target"_a);
   m.def("pack_bits", Repack<true>, "bits"_a, "elements"_a, "packed"_a);
   m.def("unpack_bits", Repack<false>, "bits"_a, "packed"_a, "elements"_a);
   m.def("add_products", AddProducts, "left"_a, "right"_a, "sums"_a, "floats"_a);

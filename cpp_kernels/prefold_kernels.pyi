@@ -44,6 +44,9 @@ def canonicalise_nans(values: _Buffer) -> None:
 def select(condition: _Buffer, when_true: _Buffer, when_false: _Buffer, target: _Buffer) -> None:
     """Either side may be a single element."""
 
+def extreme(larger: bool, skip_nan: bool, left: _Buffer, right: _Buffer, target: _Buffer) -> None:
+    """Of f32 or f64, with -0 below 0 and only the positive quiet NaN. `right` may be a single element."""
+
 def pack_bits(bits: int, elements: _Buffer, packed: _Buffer) -> None:
     """Elements of 1, 2 or 4 bits, one to a byte, into whole bytes with the first element lowest."""
 

@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from benchmark import modules
-from benchmark.catalogue import MODELS
+from benchmark.catalogue import MODELS, WORKLOADS
 from benchmark.peers import Peers
 
 
@@ -17,6 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--peers", type=Path, default=Path(sys.executable), metavar="PYTHON", help="a Python with prefold[bench]")
     add("--text", action="store_true", help="export models as text instead of bytecode")
     add("--kernels", action="store_true", help="time the kernels on one thread")
+    add("--numerics", action="store_true", help="time a quantisation and an adapter merge beside NumPy")
     add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     add("--exports", type=Path, default=cache / "prefold" / "models", metavar="FOLDER", help="where exports are kept")
@@ -27,8 +30,8 @@ def main() -> None:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = _parser()
     options = parser.parse_args()
-    if not (options.inputs or options.kernels) or options.runs < 1:
-        parser.error("give a module or --kernels, and at least one run")
+    if not (options.inputs or options.kernels or options.numerics) or options.runs < 1:
+        parser.error("give a module, --kernels or --numerics, and at least one run")
     if missing := [name for name in options.inputs if name not in MODELS and not Path(name).is_file()]:
         parser.error(f"{missing[0]} is neither a file nor a known model")
     if not options.peers.is_file():
@@ -38,6 +41,11 @@ def main() -> None:
     for name in options.inputs:
         module = Path(name) if Path(name).is_file() else peers.export(name, options.exports, options.text)
         modules.compare(module, peers, options.runs)
+    for name in WORKLOADS if options.numerics else ():
+        script = [sys.executable, "-m", "benchmark.workloads", name]
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([*script, "write", folder], check=True)
+            modules.compare(Path(folder, f"{name}.mlirbc"), peers, options.runs, {"NumPy": [*script, "numpy", folder]})
     if options.kernels:
         peers.run("benchmark.kernels", str(options.runs), with_prefold=True)
 

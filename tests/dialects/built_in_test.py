@@ -78,11 +78,13 @@ BRANCHES = f"({{ stablehlo.return %w : {T} }}, {{ %n = stablehlo.negate %w : {T}
             4 * W,
         ),
         (
-            f'%p = stablehlo.constant dense<true> : tensor<i1>\n%r = "stablehlo.if"(%p) {BRANCHES} : (tensor<i1>) -> {T}',
+            f"%p = stablehlo.constant dense<true> : tensor<i1>\n"
+            f'%r = "stablehlo.if"(%p) {BRANCHES} : (tensor<i1>) -> {T}',
             W,
         ),
         (
-            f'%p = stablehlo.constant dense<-4> : tensor<i32>\n%r = "stablehlo.case"(%p) {BRANCHES} : (tensor<i32>) -> {T}',
+            f"%p = stablehlo.constant dense<-4> : tensor<i32>\n"
+            f'%r = "stablehlo.case"(%p) {BRANCHES} : (tensor<i32>) -> {T}',
             -W,
         ),
     ],
@@ -122,7 +124,8 @@ def test_chlo_functions_are_not_approximated(tmp_path):
         f"%r = stablehlo.custom_call @abs(%w) : ({T}) -> {T}",
         f"""%low = stablehlo.constant dense<0> : tensor<i32>
         %shape = stablehlo.constant dense<[3, 5]> : tensor<2xi64>
-        %r = stablehlo.rng %low, %low, %shape, distribution = UNIFORM : (tensor<i32>, tensor<i32>, tensor<2xi64>) -> {T}""",
+        %r = stablehlo.rng %low, %low, %shape, distribution = UNIFORM
+            : (tensor<i32>, tensor<i32>, tensor<2xi64>) -> {T}""",
     ],
 )
 def test_stablehlo_that_must_stay(tmp_path, body):

@@ -47,7 +47,9 @@ def test_other_operands_come_from_the_module():
 def test_a_dialect_without_folders():
     x = np.array([[1, 2], [3, 4]], "i8")
     type = "!torch.vtensor<[2,2],si64>"
-    body = f"%d = torch.constant.int 1\n%n = torch.constant.none\ntorch.aten.cumsum %x, %d, %n : {type}, !torch.int, !torch.none -> {type}"
+    body = f"""%d = torch.constant.int 1
+      %n = torch.constant.none
+      torch.aten.cumsum %x, %d, %n : {type}, !torch.int, !torch.none -> {type}"""
     np.testing.assert_array_equal(evaluate(f"%x: {type}", body, [x])[0], x.cumsum(1), strict=True)
 
 

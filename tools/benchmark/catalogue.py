@@ -1,4 +1,4 @@
-"""The public models that the benchmark can export, by their Hugging Face names."""
+"""The inputs that the benchmark can make: public models, by their Hugging Face names, and workloads."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ class Model(NamedTuple):
     dtype: str = "float32"
     takes_images: bool = False
 
+
+WORKLOADS = ["quantise", "merge"]
 
 MODELS = {
     "minilm": Model("sentence-transformers/all-MiniLM-L6-v2"),

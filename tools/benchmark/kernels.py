@@ -79,6 +79,17 @@ def main(runs: int) -> None:
             ours = partial(kernels.copy, view, out)
             _row(f"{name}, {item} B", *_rates(view.nbytes, runs, ours, memcpy(view.nbytes), *_torch_copy(view, out)))
 
+    floats = np.random.default_rng(0).standard_normal(room // 4, np.float32)
+    print("conversions count the bytes of the f32 side")
+    for format, item in ("bf16", 2), ("f16", 2), ("f8E4M3FN", 1):
+        narrow = target.view(f"u{item}")[: floats.size]
+        narrowing = partial(kernels.narrow_floats, format, floats, narrow)
+        _row(f"f32 to {format}", *_rates(room, runs, memcpy(room), narrowing)[::-1])
+        widening = partial(kernels.widen_floats, format, narrow.copy(), target.view("f4"))
+        _row(f"{format} to f32", *_rates(room, runs, widening, memcpy(room)))
+    truncation = partial(kernels.truncate_floats, 8, True, floats, target[: floats.size])
+    _row("f32 to i8", *_rates(room, runs, truncation, memcpy(room)))
+
     data, digits = source[: room // 2], np.ones(room, np.uint8)
     _row("hex encode", *_rates(room, runs, partial(kernels.encode_hex, data, digits), memcpy(room)))
     _row("hex decode", *_rates(data.size, runs, partial(kernels.decode_hex, digits, data), memcpy(data.size)))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -46,12 +47,16 @@ def _commands(module: Path, output: Path, peers: Peers) -> dict[str, list[str] |
     }
 
 
-def compare(module: Path, peers: Peers, runs: int) -> None:
+def compare(module: Path, peers: Peers, runs: int, rivals: Mapping[str, list[str]] | None = None) -> None:
+    """`rivals` take the place of IREE and ONNX Runtime. Each gets the output's path as a last argument."""
     with module.open("rb") as file:
         suffix = ".mlirbc" if file.read(4) == b"ML\xefR" else ".mlir"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "output" + suffix)
         commands = _commands(module.absolute(), output, peers)
+        if rivals:
+            del commands["IREE"], commands["ONNX Runtime"]
+            commands |= {name: [*command, str(output)] for name, command in rivals.items()}
         samples: dict[str, list[Sample]] = {name: [] for name in commands}
         for _ in range(runs + 1):
             for name, command in commands.items():

@@ -56,12 +56,13 @@ _DECOMPOSITIONS = [
     (["vector.scan"], _PATTERNS.format("transform.apply_patterns.vector.lower_scan")),
 ]
 _TO_GENERIC = "func.func(lower-vector-multi-reduction), convert-elementwise-to-linalg, linalg-generalize-named-ops"
-_BUFFERIZE = """eliminate-empty-tensors, one-shot-bufferize{{bufferize-function-boundaries allow-return-allocs-from-loops
+_BUFFERIZE = """eliminate-empty-tensors,
+    one-shot-bufferize{{bufferize-function-boundaries allow-return-allocs-from-loops
     function-boundary-type-conversion=identity-layout-map copy-before-write={}}}"""
 _TO_LOOPS = """convert-bufferization-to-memref, convert-linalg-to-loops, scf-forall-to-for, affine-expand-index-ops,
     lower-affine"""
-_TO_LLVM = """convert-vector-to-scf{full-unroll}, expand-strided-metadata, lower-affine, convert-scf-to-cf, arith-expand,
-    convert-vector-to-llvm, convert-to-llvm, reconcile-unrealized-casts"""
+_TO_LLVM = """convert-vector-to-scf{full-unroll}, expand-strided-metadata, lower-affine, convert-scf-to-cf,
+    arith-expand, convert-vector-to-llvm, convert-to-llvm, reconcile-unrealized-casts"""
 # Zeros, NaN or -1, and a large number of each sign.
 _SEEDS = [0, -1, 0x7B7B7B7B7B7B7B7B, -0x3C3C3C3C3C3C3C3D]
 
@@ -156,10 +157,7 @@ def _to_tensor(source: str, name: str, type: ValueType, tensor: ValueType) -> li
 
 def _with_entry(bindings: Bindings, function: Function) -> Module:
     source, ir = function.source, bindings.ir
-    if isinstance(source, str):
-        module = scratch.parse(bindings, source)
-    else:
-        module = scratch.parse_outline(bindings, source)
+    module = scratch.parse(bindings, source) if isinstance(source, str) else scratch.parse_outline(bindings, source)
     signature, types = scratch.tree_function(module).attributes["function_type"].value, TypeReader(bindings)
     arguments, results = ([t for t in map(types.read, side) if t] for side in (signature.inputs, signature.results))
     # A function of the user's must not stand in for one of ours or of the C library.

@@ -1,6 +1,7 @@
 """A result of a structured op, as a lazy tensor that runs the op's body on the part that is read."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from prefold_core.tensors.tiling import block_shape, boxes
 from prefold_core.tensors.view import View
 from prefold_kernels import copy
 
-# Enough to hide Python's overhead, and few enough for the intermediates to stay cached.
-BLOCK_LANES = 1 << 17
+# Enough to hide the time spent holding the GIL, and few enough for the intermediates to stay cached.
+BLOCK_LANES = 1 << 19
 _EVERYWHERE = Op(Step("", (), ()))
 
 # Freeing a large block makes glibc keep the memory of smaller ones, which each tile would otherwise map afresh.
@@ -44,6 +45,7 @@ class Nest(NamedTuple):
     reduction: Reduction | None
     carried: Sequence[int]  # the values that hold the results so far
     reduced: int  # how many axes
+    uniform: dict[int, Lanes]  # feeds of one element, once they have been read
 
     def frame(self, box: Box, wanted: Sequence[int]) -> Frame:
         def index(loop: int) -> Array:
@@ -53,8 +55,13 @@ class Nest(NamedTuple):
         values = {}
         for value in wanted:
             tensor, element, map = self.feeds[value]
+            if value in self.uniform:
+                values[value] = self.uniform[value]
+                continue
             if map is None:
                 values[value] = _lanes(tensor, element, box)
+                if not tensor.shape:
+                    self.uniform[value] = values[value]
                 continue
             loops = [index(loop) for loop in range(len(self.axes))]
             assert isinstance(tensor, View)
@@ -82,6 +89,10 @@ class Computed(Tensor):
         self.tile_bytes = min([self.tile_bytes, *(source.tile_bytes for source in self.sources)])
         if nest.reduction:  # small, but much work to share among the threads
             self.tile_bytes = min(self.tile_bytes, max(1024, self.size // 8) * self.dtype.itemsize)
+
+    @cached_property
+    def _last_uses(self) -> list[list[int]]:
+        return bodies.last_uses(self._nest.body)
 
     @property
     def sources(self) -> Sequence[Tensor]:
@@ -118,7 +129,10 @@ class Computed(Tensor):
         if nest.reduction:
             return self._reduced(nest.reduction, box)
         frame = nest.frame(box, list(nest.feeds))
-        frame.run(nest.body.instructions)
+        for instruction, dead in zip(nest.body.instructions, self._last_uses, strict=True):
+            frame.run([instruction])
+            for value in dead:
+                frame.values.pop(value, None)  # the next result reuses its memory while that is still cached
         return frame.values[nest.body.yields[self._result]]
 
     def _reduced(self, reduction: Reduction, box: Box) -> Lanes:

@@ -7,7 +7,7 @@ from prefold_core.compiled.lowering import Lowered, lower_all
 from prefold_core.dialects import core
 from prefold_core.errors import Refusal, Unfoldable, unsupported
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
-from prefold_core.evaluate.engines import JIT, apply_step
+from prefold_core.evaluate.engines import JIT, LAYOUT, apply_step
 from prefold_core.ir.bindings import Bindings
 from prefold_core.ir.types import Element
 from prefold_core.tensors import layout
@@ -54,6 +54,7 @@ class Functions:
                 return None
             values += [Operand(tensor, type.element) for tensor, type in zip(tensors, step.results, strict=True)]
         ledger.add(own)
+        ledger.engines.add(LAYOUT)
         return [values[number].tensor for number in lowered.returns]
 
     def _compile(

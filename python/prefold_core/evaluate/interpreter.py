@@ -171,7 +171,7 @@ def _nest(call: Call, op: _Structured, reduced: list[int], kept: list[int]) -> N
     sizes = tuple(op.loops[loop] for loop in order)
     reduction = Reduction(body, carried, len(reduced)) if reduced else None
     nest = Nest(
-        body, sizes, tuple(map(order.index, range(len(order)))), feeds, tables, reduction, carried, len(reduced)
+        body, sizes, tuple(map(order.index, range(len(order)))), feeds, tables, reduction, carried, len(reduced), {}
     )
     if _is_uniform(nest) and all(step.name != INDEX_OP for step, _, _ in instructions):
         return nest._replace(sizes=sizes[: len(reduced)] + (1,) * len(kept))  # splats give a splat

@@ -17,13 +17,13 @@ def split_bytecode(source: Source, container: Container) -> tuple[bytes, Resourc
         if group.section == DIALECT:
             declared.append((group, [row._replace(span=range(0)) for row in rows]))
 
-    pieces = [source.read(0, container.header_size)]
+    pieces: list[bytes | range] = [range(container.header_size)]
     for code, span in container.sections.items():
         if code == Section.RESOURCE_TABLE:
             pieces += [TableWriter(container).table_section(declared), section_header(Section.RESOURCES, 0)]
         elif code != Section.RESOURCES:
-            pieces += [section_header(code, len(span)), source.read(span.start, span.stop)]
-    return b"".join(pieces), resources
+            pieces += [section_header(code, len(span)), span]
+    return source.joined(pieces), resources
 
 
 def _entry(source: Source, container: Container, row: Row) -> Entry:

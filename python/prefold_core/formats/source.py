@@ -1,8 +1,10 @@
 """An input file, mapped, and places in it."""
 
+import io
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from typing import BinaryIO
 
 from prefold_core.errors import PrefoldError
@@ -36,8 +38,16 @@ class Source:
         self.data = self.memory.buffer
         self.is_bytecode = self.data[:4] == BYTECODE_MAGIC
 
-    def read(self, start: int, stop: int) -> bytes:
-        return b"".join(self.window(at, stop) for at in range(start, stop, WINDOW_BYTES))
+    def joined(self, pieces: Iterable[bytes | range]) -> bytes:
+        """Literal bytes and ranges of the file, copied once."""
+        result = io.BytesIO()
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                result.write(piece)
+                continue
+            for at in piece[::WINDOW_BYTES]:
+                result.write(self.window(at, piece.stop))
+        return result.getvalue()
 
     def window(self, start: int, stop: int) -> memoryview:
         """As much of a range as may be resident at once."""

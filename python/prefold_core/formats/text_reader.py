@@ -23,15 +23,15 @@ def split_text(source: Source) -> tuple[bytes, Resources]:
     data, resources = source.data, Resources()
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise source.error(0, "the file is UTF-16; save it as UTF-8")
-    pieces = []
+    pieces: list[bytes | range] = []
     at = len(_BYTE_ORDER_MARK) if data[:3] == _BYTE_ORDER_MARK else 0
     while (start := _next_section(source, at)) is not None:
-        pieces.append(source.read(at, start))
+        pieces.append(range(at, start))
         section = _Section(source, start, resources)
         at = section.read()
         pieces.append(section.blanked())
-    pieces.append(source.read(at, len(data)))
-    return b"".join(pieces), resources
+    pieces.append(range(at, len(data)))
+    return source.joined(pieces), resources
 
 
 def _next_section(source: Source, at: int) -> int | None:
@@ -135,7 +135,7 @@ class _Section:
             token = self._token(_ANY_TOKEN, shown(_CLOSE))
             depth += (token in b"{[(") - (token in b"}])")
             end = self._at
-        return self._source.read(start, end)
+        return self._source.joined([range(start, end)])
 
     def _foreign_entry(self, key: bytes) -> Entry:
         if self._sees(b'"0x') and not self._blob_fault(self._at + 3, end := self._end_of_digits(self._at + 3)):

@@ -26,6 +26,15 @@ def inputs_of(instruction: Instruction) -> set[int]:
     return {value for i in nested for values in (i.operands, *(r.yields for r in i.step.regions)) for value in values}
 
 
+def last_uses(region: Region) -> list[list[int]]:
+    """For each instruction, the values that nothing needs after it."""
+    needed, dying = set(region.yields), []
+    for instruction in reversed(region.instructions):
+        dying.append(list(inputs_of(instruction) - needed))
+        needed.update(dying[-1])
+    return dying[::-1]
+
+
 def can_run(region: Region) -> bool:
     """Tensors may only be captured, and only be indexed."""
     for step, operands, _ in all_instructions(region.instructions):

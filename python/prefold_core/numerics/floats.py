@@ -14,7 +14,6 @@ from prefold_core.numerics.lanes import (
     Meaning,
     Op,
     checked_cast,
-    chosen,
     flags,
     joined,
     real,
@@ -22,7 +21,7 @@ from prefold_core.numerics.lanes import (
     signed,
     spread,
 )
-from prefold_core.tensors.tensor import Array
+from prefold_core.tensors.tensor import Array, contiguous
 
 _Binary = Callable[[Array, Array], Array]
 
@@ -48,25 +47,20 @@ def _library_op(name: str) -> Meaning:
     return lambda op, *operands: _library(name, op.result, *map(real, operands))
 
 
-def _extreme(function: _Binary, on_zeros: _Binary) -> _Binary:
+def _extreme(larger: bool, skip_nan: bool = False) -> Callable[[Op, Lanes, Lanes], Lanes]:
     """NumPy's choice between 0 and -0 depends on the CPU."""
 
-    def extreme(a: Array, b: Array) -> Array:
-        result = function(a, b)
-        if any(side.size == 1 and side.flat[0] != 0 for side in (a, b)):
-            return result
-        bits = f"u{a.itemsize}"
-        return chosen(a == b, on_zeros(a.view(bits), b.view(bits)).view(a.dtype), result)
+    def meaning(op: Op, a: Lanes, b: Lanes) -> Lanes:
+        left, right = sorted((real(a), real(b)), key=lambda side: -side.size)
+        left, right = (contiguous(left), right) if right.size == 1 else spread(left, right)
+        result = np.empty(left.shape, left.dtype)
+        kernels.extreme(larger, skip_nan, left, right, result)
+        return rounded(result, op.result) if op.result.bits < 32 else Lanes(result.view(a.bits.dtype), op.result)
 
-    return extreme
-
-
-def _ignoring_nan(function: _Binary) -> _Binary:
-    """np.fmax treats signalling NaNs as the platform does."""
-    return lambda a, b: function(chosen(a != a, b, a), chosen(b != b, a, b))
+    return meaning
 
 
-_maximum, _minimum = _extreme(np.maximum, np.bitwise_and), _extreme(np.minimum, np.bitwise_or)
+_maximum, _minimum = _extreme(larger=True), _extreme(larger=False)
 
 
 def _round_away(x: Array) -> Array:
@@ -180,10 +174,10 @@ MEANINGS: dict[str, Meaning] = {
     "arith.extf": lambda op, a: converted(a, op.result),
     "arith.fptosi": _to_integer(True),
     "arith.fptoui": _to_integer(False),
-    "arith.maximumf": _arithmetic(_maximum),
-    "arith.maxnumf": _arithmetic(_ignoring_nan(_maximum)),
-    "arith.minimumf": _arithmetic(_minimum),
-    "arith.minnumf": _arithmetic(_ignoring_nan(_minimum)),
+    "arith.maximumf": _maximum,
+    "arith.maxnumf": _extreme(larger=True, skip_nan=True),
+    "arith.minimumf": _minimum,
+    "arith.minnumf": _extreme(larger=False, skip_nan=True),
     "arith.mulf": _arithmetic(np.multiply),
     "arith.negf": lambda op, a: negated(a),
     "arith.remf": _arithmetic(np.fmod),
@@ -195,7 +189,7 @@ MEANINGS: dict[str, Meaning] = {
     "arith.uitofp": _from_integer(unsigned),
     "math.absf": lambda op, a: _absolute(a),
     "math.ceil": _arithmetic(np.ceil),
-    "math.clampf": _arithmetic(lambda x, low, high: _maximum(_minimum(x, high), low)),
+    "math.clampf": lambda op, x, low, high: _maximum(op, _minimum(op, x, high), low),
     "math.copysign": lambda op, a, b: _with_sign(a, b),
     "math.floor": _arithmetic(np.floor),
     "math.fpowi": lambda op, a, n: _library("powf", op.result, real(a), signed(n)),

@@ -1,6 +1,7 @@
 """A scalar of some type for every trip of a loop nest, and its conversions to and from NumPy's own types."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +75,7 @@ def is_supported(element: Element) -> bool:
     return part.bits <= 64 and not element.is_complex
 
 
+@cache
 def container(element: Element) -> DType:
     return raw_dtype(1 << (element.dtype.itemsize - 1).bit_length())
 
