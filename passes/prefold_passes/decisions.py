@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Set
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Graph, Node, Value
+from prefold_core.analysis.graph import Node, Obstacle, Value
+from prefold_core.analysis.sunk import Sunk
 from prefold_core.dialects import core
 from prefold_core.errors import Reason, Refusal
 from prefold_core.evaluate.plan import Plan
@@ -14,6 +15,15 @@ from prefold_core.policy.growth import stored_bytes
 from prefold_core.tensors.tensor import Tensor
 
 
+class Box(NamedTuple):
+    """A part of a tree's drawing."""
+
+    label: str
+    type: str
+    inputs: tuple[int, ...]  # earlier boxes
+    role: str  # "constant"; "folded", for an op that is gone; or "running"
+
+
 class Tree(NamedTuple):
     """One decision."""
 
@@ -21,11 +31,13 @@ class Tree(NamedTuple):
     ops: tuple[str, ...]  # inputs first; an op that several trees share is listed with the first
     bytes_in: int
     bytes_out: int
+    steps: int  # that its ops take at run time: loop trips, or elements moved
     engine: str | None  # the most general one that it needs
     status: str  # "folded" or "kept"
     reason: Reason | None = None
     explanation: str | None = None
     verified: bool | None = None  # None unless it folded under --verify
+    drawing: tuple[Box, ...] = ()  # only for a report in HTML
 
 
 class Outcome(NamedTuple):
@@ -35,54 +47,107 @@ class Outcome(NamedTuple):
     bytes_after: int
 
 
-def describe(
-    program: Program, graph: Graph, plan: Plan, cut: Cut, tensors: Mapping[Value, Tensor], verified: Set[Node] | None
-) -> Outcome:
-    """Call it before the ops are erased."""
-    order = {node: position for position, node in enumerate(graph.nodes)}
-    sizes = {value: measure.stored_bytes for value, measure in plan.measures.items()}
-    sizes |= {value: t.dtype.itemsize if t.is_splat else t.nbytes for value, t in tensors.items()}
+class Describer:
+    """Use it before any op is erased."""
 
-    def tree(root: Node, belongs: Callable[[Node], bool], listed: set[Node], refusal: Refusal | None) -> Tree:
-        members, inputs = [root], set()
+    def __init__(self, program: Program, plan: Plan, tensors: Mapping[Value, Tensor], drawings: bool) -> None:
+        self._name, self._plan, self._tensors, self._drawings = program.name, plan, tensors, drawings
+        self._order = {node: position for position, node in enumerate(plan.graph.nodes)}
+
+    def outcome(self, cut: Cut, sunk: Mapping[Node, Sunk], verified: Set[Node] | None) -> Outcome:
+        graph, measures = self._plan.graph, self._plan.measures
+        listed = set(cut.folded)
+        folded = []
+        for root, values in cut.folded.items():
+            tree = self._tree(root, lambda node: True, listed, None, cut)
+            folded.append(tree if verified is None else tree._replace(verified=root in verified or not values))
+        folded += [self._moved(root, replacement, cut) for root, replacement in sunk.items()]
+
+        reasons = {node: refusal.reason for node, refusal in cut.running.items() if refusal}
+        roots = [
+            node
+            for node, reason in reasons.items()
+            if any(value.escapes for value in node.results)
+            or all(reasons.get(user) != reason for value in node.results for user in value.users)
+        ]
+        listed = set(roots)
+
+        def kept_with(root: Node) -> Callable[[Node], bool]:
+            return lambda node: reasons.get(node) == reasons[root]
+
+        kept = [self._tree(root, kept_with(root), listed, cut.running[root], cut) for root in roots]
+        kept += [self._obstacle(obstacle, cut) for obstacle in graph.obstacles]
+        after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
+        return Outcome(folded, kept, stored_bytes(graph, measures), after)
+
+    def _size(self, value: Value) -> int:
+        tensor = self._tensors.get(value)
+        return tensor.dtype.itemsize if tensor and tensor.is_splat else self._plan.measures[value].stored_bytes
+
+    def _steps(self, node: Node) -> int:
+        plan = self._plan
+        return plan.ledgers[node].steps or sum(plan.measures[v].stored_elements for v in node.results)
+
+    def _tree(
+        self, root: Node, belongs: Callable[[Node], bool], listed: set[Node], refusal: Refusal | None, cut: Cut
+    ) -> Tree:
+        members = [root]
+        reached: dict[Value, None] = {}
         for member in members:
             for value in member.read_inputs:
                 if value.node.literal or value.node in listed or not belongs(value.node):
-                    inputs.add(value)
+                    reached[value] = None
                 else:
                     listed.add(value.node)
                     members.append(value.node)
-        members.sort(key=order.__getitem__)
+        members.sort(key=self._order.__getitem__)
         inside = set(members)
+        inputs = [value for value in reached if value.node not in inside]
         return Tree(
-            place(root.ops[0].location, program.name),
+            place(root.ops[0].location, self._name),
             tuple(node.step.name for node in members if node.step.name != core.EMPTY),
-            sum(sizes[value] for value in inputs if value.node not in inside),
-            sum(sizes[value] for value in root.results),
-            plan.engine_of(members),
+            sum(map(self._size, inputs)),
+            sum(map(self._size, root.results)),
+            sum(map(self._steps, members)),
+            self._plan.engine_of(members),
             "kept" if refusal else "folded",
             refusal.reason if refusal else None,
             refusal.explanation if refusal else None,
-            None if refusal or verified is None else root in verified or not cut.folded[root],
+            drawing=self._drawing(inputs, members, "running" if refusal else "folded", cut) if self._drawings else (),
         )
 
-    listed = set(cut.folded)
-    folded = [tree(root, lambda node: True, listed, None) for root in cut.folded]
+    def _moved(self, root: Node, sunk: Sunk, cut: Cut) -> Tree:
+        """A layout op that moved onto narrow data, and so folded."""
+        parts = [sunk]
+        for part in parts:
+            parts += part.operands
+        moved = [part.value for part in parts if part.tensor]
+        size = sum(map(self._size, moved))
+        drawing = (*self._boxes(moved, cut), Box(root.step.name, "", tuple(range(len(moved))), "folded"))
+        location = place(root.ops[0].location, self._name)
+        tree = Tree(location, (root.step.name,), size, size, self._steps(root), "layout", "folded")
+        return tree._replace(drawing=drawing) if self._drawings else tree
 
-    reasons = {node: refusal.reason for node, refusal in cut.running.items() if refusal}
-    roots = [
-        node
-        for node, reason in reasons.items()
-        if any(value.escapes for value in node.results)
-        or all(reasons.get(user) != reason for value in node.results for user in value.users)
-    ]
-    listed = set(roots)
-    kept = [tree(root, lambda n, r=reasons[root]: reasons.get(n) == r, listed, cut.running[root]) for root in roots]  # type: ignore[misc]
-    kept += [
-        Tree(
-            place(op.location, program.name), (op.name,), sum(sizes[v] for v in set(inputs)), 0, None, "kept", *refusal
-        )
-        for op, inputs, refusal in graph.obstacles
-    ]
-    after = stored_bytes(graph, plan.measures, cut.running.keys()) + sum(sizes[value] for value in tensors)
-    return Outcome(folded, kept, stored_bytes(graph, plan.measures), after)
+    def _obstacle(self, obstacle: Obstacle, cut: Cut) -> Tree:
+        op, inputs = obstacle.op, list(dict.fromkeys(obstacle.inputs))
+        drawing = (*self._boxes(inputs, cut), Box(op.name, "", tuple(range(len(inputs))), "running"))
+        size, location = sum(map(self._size, inputs)), place(op.location, self._name)
+        reason, explanation = obstacle.refusal
+        return Tree(location, (op.name,), size, 0, 0, None, "kept", reason, explanation, None, drawing * self._drawings)
+
+    def _boxes(self, inputs: list[Value], cut: Cut) -> list[Box]:
+        boxes = []
+        for value in inputs:
+            node = value.node
+            name = node.literal.resource.decode(errors="replace") if node.literal and node.literal.resource else None
+            role = "constant" if node.literal else "running" if node in cut.running else "folded"
+            boxes.append(Box(name or node.step.name, str(value.type), (), role))
+        return boxes
+
+    def _drawing(self, inputs: list[Value], members: list[Node], role: str, cut: Cut) -> tuple[Box, ...]:
+        boxes, positions = self._boxes(inputs, cut), {value: position for position, value in enumerate(inputs)}
+        for node in members:
+            sources = tuple(dict.fromkeys(positions[value] for value in node.read_inputs))
+            positions.update(dict.fromkeys(node.results, len(boxes)))
+            boxes.append(Box(node.step.name, str(node.results[0].type), sources, role))
+        return tuple(boxes)

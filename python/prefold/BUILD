@@ -2,7 +2,10 @@ load("//python:layers.bzl", "layer")
 
 layer(
     name = "prefold",
-    data = ["py.typed"],
+    data = [
+        "py.typed",
+        "report.html",
+    ],
     imports = [".."],
     deps = ["//passes/prefold_passes"],
 )

@@ -4,23 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from prefold.embedding import as_pass, fold
     from prefold.evaluation import evaluate
     from prefold.pipeline import fold_file
     from prefold.report import Report
+    from prefold_core.analysis.marks import Filter
     from prefold_core.dialects.dialect import Dialect
     from prefold_core.dialects.registry import register_dialect
     from prefold_core.dialects.rewriting import from_text, rewriting
     from prefold_core.errors import PrefoldError, Reason, Unfoldable
+    from prefold_core.policy.candidate import Candidate
+    from prefold_core.policy.settings import Policy
     from prefold_passes.decisions import Tree
 
 __all__ = [
+    "Candidate",
     "Dialect",
+    "Filter",
+    "Policy",
     "PrefoldError",
     "Reason",
     "Report",
     "Tree",
     "Unfoldable",
+    "as_pass",
     "evaluate",
+    "fold",
     "fold_file",
     "from_text",
     "register_dialect",
@@ -29,13 +38,18 @@ __all__ = [
 
 # Loaded on first use, so that the command can set up the process before NumPy starts.
 _HOMES = {
+    "Candidate": "prefold_core.policy.candidate",
     "Dialect": "prefold_core.dialects.dialect",
+    "Filter": "prefold_core.analysis.marks",
+    "Policy": "prefold_core.policy.settings",
     "PrefoldError": "prefold_core.errors",
     "Reason": "prefold_core.errors",
     "Report": "prefold.report",
     "Tree": "prefold_passes.decisions",
     "Unfoldable": "prefold_core.errors",
+    "as_pass": "prefold.embedding",
     "evaluate": "prefold.evaluation",
+    "fold": "prefold.embedding",
     "fold_file": "prefold.pipeline",
     "from_text": "prefold_core.dialects.rewriting",
     "register_dialect": "prefold_core.dialects.registry",

@@ -10,6 +10,7 @@ from typing import NoReturn
 _EXAMPLES = """examples:
   prefold model.mlirbc -o folded.mlirbc
   prefold model.mlir -o model.mlir --report decisions.json
+  prefold model.mlirbc --policy keep-layout --dry-run
   mlir-opt --canonicalize model.mlir | prefold - | less
 """
 
@@ -28,9 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", dest="output", default="-", help="where to write it (default: standard output)")
     add("--emit-bytecode", action="store_true", help="write bytecode; an output named *.mlirbc implies it")
     add("--mlir-print-debuginfo", dest="print_debuginfo", action="store_true", help="print locations in text")
-    add("--policy", metavar="NAME", help="default, or all to fold whatever its size or profit")
+    add("--policy", metavar="NAME|FILE.toml", help="default, small, keep-layout, all, or a file")
+    add("--dry-run", action="store_true", help="print what would be folded and why not; write no module")
+    add("--outline-constants", action="store_true", help="move large inline constants out to resources")
     add("--verify", action="store_true", help="compute each folded tree again with another engine, and compare")
-    add("--report", metavar="FILE.json", help="write every decision to this file")
+    add("--report", metavar="FILE", help="write every decision to this .json or .html file")
     add("--alignment", type=int, metavar="N", help="least alignment of new resources, a power of two (default: 16)")
     add("--jobs", type=int, metavar="N", help="threads to use (default: one for each core)")
     add("--bindings", metavar="NAMESPACE", help="the MLIR Python bindings to use (default: torch_mlir)")
@@ -41,13 +44,25 @@ def _run() -> int:
     parser = _parser()
     options = vars(parser.parse_args())
 
-    from prefold.pipeline import UsageError, fold_file
+    from prefold.options import UsageError
+    from prefold.pipeline import fold_file
+    from prefold.progress import ProgressBar
     from prefold_core.errors import PrefoldError
+    from prefold_core.formats.output import output_file
+    from prefold_core.formats.source import STANDARD_STREAM
     from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
+    from prefold_core.tensors.progress import watcher
+    from prefold_core.tensors.stream import write_at
 
     try:
         load_bindings(options.get("bindings", DEFAULT_NAMESPACE)).skip_op_classes()
-        print(f"prefold: {fold_file(**options)}", file=sys.stderr)
+        if sys.stderr.isatty():
+            watcher.set(ProgressBar(sys.stderr))
+        report = fold_file(**options)
+        if options.get("dry_run"):
+            with output_file(STANDARD_STREAM) as descriptor:
+                write_at(descriptor, report.to_table().encode(errors="backslashreplace"), 0)
+        print(f"prefold: {report}", file=sys.stderr)
     except UsageError as error:
         parser.error(str(error))
     except PrefoldError as error:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prefold_core.analysis.graph import Literal
+from prefold_core.analysis.marks import Marks
 from prefold_core.analysis.trees import Finder
 from prefold_core.errors import Unfoldable, unsupported
 from prefold_core.evaluate.plan import Plan
 from prefold_core.evaluate.results import Results
-from prefold_core.formats.resources import Resources
 from prefold_core.ir.bindings import Operation, Value, bindings_of
-from prefold_core.ir.program import Program
+from prefold_core.ir.held import HeldProgram
 from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import all_ops
 from prefold_core.numerics.arrays import from_numpy, to_numpy
@@ -35,7 +35,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
     if len(operands) > len(op.operands):
         raise ValueError(f"'{op.name}' has {len(op.operands)} operands, not {len(operands)}")
     with op.context, bindings.ir.Location.unknown(), closing(Workspace(available_cores())) as workspace:
-        finder = Finder(Program(bindings, None, Resources()))
+        finder = Finder(HeldProgram(op, workspace), Marks())
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
             if operand is not None:
@@ -53,7 +53,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
             raise Unfoldable(*refusal) if refusal else unsupported("it uses a value that is neither given nor constant")
 
         values = [finder.constants[result] for result in op.results]
-        node, plan = values[0].node, Plan(bindings, finder.graph(), Policy().most_steps, workspace)
+        node, plan = values[0].node, Plan(bindings, finder.graph(), Policy(), workspace)
         results = Results(plan)
         if node in plan.failures or not results.settle({node: values}):
             raise Unfoldable(*plan.failures[node])

@@ -1,9 +1,9 @@
-"""What a run decided, as data, as JSON and as one line."""
+"""What a run decided, as data, as one line, as a table, as JSON and as a page."""
 
 from collections import Counter
 from typing import Any, NamedTuple
 
-from prefold_passes.decisions import Tree
+from prefold_passes.decisions import Outcome, Tree
 
 _VERSION = 1
 
@@ -21,6 +21,10 @@ class Report(NamedTuple):
     bytes_before: int  # that the module's constants store
     bytes_after: int
 
+    @staticmethod
+    def of(outcome: Outcome) -> "Report":
+        return Report(outcome.folded + outcome.kept, outcome.bytes_before, outcome.bytes_after)
+
     @property
     def folded(self) -> list[Tree]:
         return [tree for tree in self.trees if tree.status == "folded"]
@@ -36,6 +40,7 @@ class Report(NamedTuple):
             "kept": len(self.kept),
             "reasons": dict(sorted(Counter(str(tree.reason) for tree in self.kept).items())),
             "bytes_folded": sum(tree.bytes_out for tree in self.folded),
+            "steps_removed": sum(tree.steps for tree in self.folded),
             "bytes_before": self.bytes_before,
             "bytes_after": self.bytes_after,
         }
@@ -43,8 +48,30 @@ class Report(NamedTuple):
     def to_json(self) -> str:
         import json
 
-        trees = [tree._asdict() for tree in self.trees]
+        trees = [{key: value for key, value in tree._asdict().items() if key != "drawing"} for tree in self.trees]
         return json.dumps({"version": _VERSION, "summary": self.summary, "trees": trees}, indent=2) + "\n"
+
+    def to_html(self, name: str = "module") -> str:
+        """One page that needs nothing else. Trees are drawn if `fold` made the report, or it was asked for as HTML."""
+        import json
+        from pathlib import Path
+
+        trees = [tree._asdict() | {"drawing": [box._asdict() for box in tree.drawing]} for tree in self.trees]
+        data = json.dumps({"name": name, "summary": self.summary, "trees": trees}, separators=(",", ":"))
+        page = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+        return page.replace("REPORT_DATA", data.replace("<", "\\u003c"))
+
+    def to_table(self) -> str:
+        """A line for each tree, and under each kept one what to change."""
+        lines = [f"{'STATUS':7}{'REASON':12}{'IN':>9}{'OUT':>10}  LOCATION AND OPS"]
+        for tree in self.trees:
+            ops = ", ".join(tree.ops if len(tree.ops) <= 4 else (f"{len(tree.ops) - 3} ops", *tree.ops[-3:]))
+            sizes = f"{_readable(tree.bytes_in):>9}{_readable(tree.bytes_out):>10}"
+            lines.append(f"{tree.status:7}{tree.reason or '-':12}{sizes}  {tree.location}  {ops}")
+            if tree.explanation:
+                lines.append(f"{'':7}{tree.explanation}")
+        # A name from the module must not steer the terminal.
+        return "".join(f"{line if line.isprintable() else ascii(line)[1:-1]}\n" for line in lines)
 
     def __str__(self) -> str:
         summary = self.summary

@@ -22,7 +22,11 @@ class Reason(StrEnum):
     """Why a tree stays at run time."""
 
     BROADCAST = "broadcast"
+    WIDENING = "widening"
+    VIEW = "view"
     GROWTH = "growth"
+    LAYOUT = "layout"
+    MARKED = "marked"
     WORK = "work"
     NO_DATA = "no-data"
     UNDEFINED = "undefined"
@@ -63,7 +67,7 @@ def failed_assert(message: str) -> Unfoldable:
 
 
 def too_much_work(cause: str) -> Unfoldable:
-    return Unfoldable(Reason.WORK, f"It is too much work: {cause}. Make it smaller, or compute it ahead of time.")
+    return Unfoldable(Reason.WORK, f"It is too much work: {cause}. To fold it, raise work_steps or loop_trips.")
 
 
 def unsupported(cause: str) -> Unfoldable:

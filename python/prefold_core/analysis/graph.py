@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
+from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Refusal
@@ -69,6 +70,7 @@ class Node:
         "initialises",
         "inputs",
         "literal",
+        "mark",
         "ops",
         "outlined",
         "results",
@@ -85,6 +87,7 @@ class Node:
         self.results = [Value(self, position, type) for position, type in enumerate(step.results)]
         self.outlined = False  # the step has only its name and types, and an outline says the rest
         self.ops: list[Operation] = []
+        self.mark: Mark | None = None
         self.unused = False  # one of its ops has no user at all
         self.initialises = Initialises.NO_USER
 
@@ -114,6 +117,7 @@ class Graph(NamedTuple):
     nodes: list[Node]  # inputs before their users
     ops: list[tuple[Operation, Node]]  # in the same order; without constants that lie inside one of the others
     parameters: list[Operation]  # pure ops that make what is not data, such as lists of sizes
+    constants: list[tuple[Operation, Node]]  # every constant op, also those inside other ops of the graph
     obstacles: list[Obstacle]
     pinned: frozenset[bytes]  # blobs that stay whatever is folded
     outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable

@@ -6,6 +6,7 @@ from math import prod
 from prefold_core.analysis.graph import Literal
 from prefold_core.formats.strings import shown
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.inline_data import read_inline
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.types import ValueType
 from prefold_core.tensors.stored import Stored, in_memory
@@ -14,7 +15,7 @@ from prefold_core.tensors.stored import Stored, in_memory
 def read_literal(program: Program, op: Operation, attribute: str, type: ValueType) -> tuple[Hashable, Literal] | None:
     """What the op holds, and a key that equal data shares. None for an attribute of another kind."""
     count, dtype = prod(type.static_shape or ()), type.element.dtype
-    inline = program.bindings.bridge.dense_data(op, attribute, dtype.itemsize, count)
+    inline = read_inline(program.bindings, op, attribute, type.element, count)
     if inline is not None:
         data = in_memory(inline, dtype)
         # MLIR stores equal attributes once, so an address stands for the content.

@@ -11,6 +11,7 @@ from prefold_core.errors import missing_data
 from prefold_core.formats.resources import Blob
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
 from prefold_core.ir.walking import all_ops
@@ -152,7 +153,7 @@ class Outliner:
 
     def _blob(self, constant: Operation) -> tuple[bytes, Blob] | None:
         attribute = constant_attribute(constant.name) or ""
-        if self._program.bindings.bridge.dense_data(constant, attribute, 0, 0) is not None:
+        if is_inline(self._program.bindings, constant, attribute):
             return None
         name = resource_name(constant.attributes[attribute])
         if name is None:

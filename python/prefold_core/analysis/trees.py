@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Outline, Value
 from prefold_core.analysis.literals import read_literal
+from prefold_core.analysis.marks import Mark, Marks
 from prefold_core.analysis.outlines import Outliner
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
@@ -20,9 +21,9 @@ from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import ops_inside
 
 
-def find_trees(program: Program, opaque: Mapping[Operation, Refusal]) -> Graph:
+def find_trees(program: Program, marks: Marks, opaque: Mapping[Operation, Refusal]) -> Graph:
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
-    finder = Finder(program)
+    finder = Finder(program, marks)
     stack = [iter(ops_inside(program.module.operation))]
     while stack:
         for op in stack[-1]:
@@ -48,8 +49,8 @@ class _Unreadable(Exception):
 
 
 class Finder:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, marks: Marks) -> None:
+        self._program, self._marks = program, marks
         self.types = TypeReader(program.bindings, as_builtin_type)
         self._steps = StepReader(program.bindings, self.types)
         self._nodes: dict[Hashable, Node] = {}
@@ -60,6 +61,7 @@ class Finder:
         self._outliner = Outliner(program, self.constants, self._parameters)
         self._outlines: dict[Node, tuple[Outline, list[Value]]] = {}
         self._uses_in_graph: Counter[bindings.Value] = Counter()
+        self._constant_ops: dict[Operation, Node] = {}
         self._resource_ops: dict[Operation, str] = {}
 
     def take(self, op: Operation) -> bool:
@@ -95,7 +97,7 @@ class Finder:
     def claim_blobs(self) -> frozenset[bytes]:
         """Let the program drop the blobs that only constants name, once none does. Returns the others."""
         program, nodes = self._program, self._nodes.values()
-        if not self._resource_ops or all(node.literal for node in nodes):
+        if not self._resource_ops:
             return frozenset()
         pinned = pinned_blobs(program.bindings, program.module.operation, list(self._resource_ops.items()))
         program.disposable |= {n.literal.resource for n in nodes if n.literal and n.literal.resource} - pinned
@@ -103,7 +105,16 @@ class Finder:
 
     def graph(self, pinned: frozenset[bytes] = frozenset()) -> Graph:
         nodes, parameters = list(self._nodes.values()), list(self._parameters.values())
-        return Graph(nodes, self._ops, parameters, self.obstacles, pinned, self._outline, self.types)
+        return Graph(
+            nodes,
+            self._ops,
+            parameters,
+            list(self._constant_ops.items()),
+            self.obstacles,
+            pinned,
+            self._outline,
+            self.types,
+        )
 
     def _outline(self, node: Node) -> tuple[Outline, list[Value]]:
         if node not in self._outlines:
@@ -112,11 +123,19 @@ class Finder:
         return self._outlines[node]
 
     def _node(
-        self, op: Operation, key: Hashable, step: Step, inputs: Iterable[Value | None], literal: Literal | None = None
+        self,
+        op: Operation,
+        key: Hashable,
+        step: Step,
+        inputs: Iterable[Value | None],
+        literal: Literal | None = None,
+        mark: Mark | None = None,
     ) -> Node:
-        node = self._nodes.get(key)
+        mark = None if step.name == core.EMPTY else mark or self._marks.on(op)
+        node = self._nodes.get((key, mark))
         if node is None:
-            node = self._nodes[key] = Node(step, tuple(inputs), literal)
+            node = self._nodes[key, mark] = Node(step, tuple(inputs), literal)
+            node.mark = mark
             for value in dict.fromkeys(node.constant_inputs):
                 value.users.append(node)
         self.constants.update(zip(op.results, node.results, strict=True))
@@ -130,7 +149,8 @@ class Finder:
         content, literal = found
         if literal.resource is not None:
             self._resource_ops[op] = attribute
-        return self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
+        node = self._constant_ops[op] = self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
+        return node
 
     def _computed_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
         results = len(op.results)
@@ -197,7 +217,8 @@ class Finder:
             self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
         inputs = [self.constants[value] for value in contents.uses + contents.indirect]
         inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
-        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs))
+        held_back = any(Mark.KEEP.value in text for text in outline.functions)  # by an op inside it
+        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs), mark=Mark.KEEP if held_back else None)
         node.outlined = True
         self._outlines.setdefault(node, (outline, arguments))
         self._uses_in_graph.update(contents.uses)

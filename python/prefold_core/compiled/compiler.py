@@ -74,6 +74,7 @@ class Function(NamedTuple):
     arguments: tuple[Shape, ...]
     uninitialised: frozenset[int]  # arguments that get no buffer
     results: tuple[Shape, ...]
+    most_trips: int  # of a loop of unknown length
     optimised: bool = True
     strict: bool = True  # fail on poison and on reads of uninitialised data
 
@@ -100,7 +101,8 @@ def _entry(function: Function, arguments: Sequence[ValueType], results: Sequence
         if n in function.uninitialised:
             lines.append(f"%t{n} = tensor.empty() : {tensor}")
         else:
-            lines.append(f"%t{n} = bufferization.to_tensor %in{n} restrict : {buffer(f'%in{n}', tensor)} to {tensor}")
+            types = f"({buffer(f'%in{n}', tensor)}) -> {tensor}"
+            lines.append(f'%t{n} = "bufferization.to_tensor"(%in{n}) <{{restrict}}> : {types}')
         lines += _from_tensor(f"%t{n}", f"%a{n}", tensor, type)
     names = ", ".join(f"%a{n}" for n in range(len(arguments)))
     signature = f"({', '.join(map(str, arguments))}) -> ({', '.join(map(str, results))})"
@@ -182,6 +184,10 @@ def _with_entry(bindings: Bindings, function: Function) -> Module:
 
 class Compiled:
     def __init__(self, bindings: Bindings, function: Function, abandon: Abandon) -> None:
+        try:
+            engine = bindings.module("execution_engine").ExecutionEngine
+        except ImportError:
+            raise unsupported(f"the bindings '{bindings.namespace}' have no ExecutionEngine") from None
         module = _with_entry(bindings, function)
         hardener = Hardener(bindings, module, function.strict)
         hardener.asserts()
@@ -195,18 +201,14 @@ class Compiled:
         scratch.run_stages(bindings, [_BUFFERIZE.format(int(partly_buffers)), _TO_LOOPS], module)
         hardener.scalars()
         guards.check_vectors(hardener)
-        self._least_steps = guards.count_work(hardener)
-        scratch.run_stages(bindings, ["generate-runtime-verification{verbose-level=0}"], module)
+        self._least_steps = guards.count_work(hardener, function.most_trips)
+        scratch.run_stages(bindings, ["generate-runtime-verification"], module)
         hardener.asserts(undefined("an index is out of range"))
         scratch.run_stages(
             bindings, ["buffer-deallocation-pipeline, convert-bufferization-to-memref", _TO_LLVM], module
         )
 
         self._function, self._seeds, self._seed = function, _SEEDS if seeded else _SEEDS[:1], 0
-        try:
-            engine = bindings.module("execution_engine").ExecutionEngine
-        except ImportError:
-            raise unsupported(f"the bindings '{bindings.namespace}' have no ExecutionEngine") from None
         self._engine = engine(module, opt_level=3 if function.optimised else 0)
         self._callbacks = {
             "prefold_trap": ctypes.CFUNCTYPE(None, ctypes.c_int64)(lambda n: abandon(hardener.library.traps[n])),

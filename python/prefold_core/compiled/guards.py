@@ -12,7 +12,6 @@ from prefold_core.ir.bindings import Operation, bindings_of
 from prefold_core.ir.steps import Step
 from prefold_core.ir.walking import ops_inside
 
-MOST_TRIPS = 1 << 24
 OUT_OF_FUEL = "its loops take more steps than the limit"
 _CALL_STEPS = 64
 
@@ -87,7 +86,7 @@ def _transfer(step: Step, shape: Sequence[int], code: Code, memory: Term, *indic
     return []
 
 
-def count_work(hardener: Hardener) -> int:
+def count_work(hardener: Hardener, most_trips: int) -> int:
     """Once only loops are left. A loop of known length pays on entry, and any other on each trip.
 
     Returns how many steps a run is sure to take.
@@ -101,7 +100,7 @@ def count_work(hardener: Hardener) -> int:
         elif op.name == "memref.copy":
             hardener.check(op, "copy", [op.operands[0]], partial(_pay_for_copy, op.operands[0].type.rank))
         elif op.name == "scf.while":
-            _count_trips(hardener, op, [op.regions[0].blocks[0]])
+            _count_trips(hardener, most_trips, op, [op.regions[0].blocks[0]])
         elif op.name in ("func.func", "scf.execute_region") and len(op.regions[0].blocks):
             entry, *others = op.regions[0].blocks
             if op != ops[0]:  # the entry has no fuel yet
@@ -109,7 +108,7 @@ def count_work(hardener: Hardener) -> int:
                     ops_inside(op)[0], "call", [], lambda code: _pay(code, code.constant(_CALL_STEPS, "i64"))
                 )
             if others:
-                _count_trips(hardener, entry.operations[0].operation, others)
+                _count_trips(hardener, most_trips, entry.operations[0].operation, others)
     hardener.link()
     return least_steps
 
@@ -152,7 +151,7 @@ def _pay_for_copy(rank: int, code: Code, memory: Term) -> list[Term]:
     return _pay(code, code.resize(size, "i64", signed=False))
 
 
-def _count_trips(hardener: Hardener, start: Operation, blocks: Sequence[Operation]) -> None:
+def _count_trips(hardener: Hardener, most_trips: int, start: Operation, blocks: Sequence[Operation]) -> None:
     """The count starts again at `start`, and rises in each of the blocks."""
     symbol = f"prefold_trips_{len(hardener.library.traps)}"
     hardener.library.unparsed.append(f'memref.global "private" @{symbol} : memref<i64> = dense<0>')
@@ -163,7 +162,7 @@ def _count_trips(hardener: Hardener, start: Operation, blocks: Sequence[Operatio
 
     def advance(code: Code) -> list[Term]:
         cell, trips = _counter(code, symbol)
-        code.trap_if(code.compare("ugt", trips, MOST_TRIPS), too_much_work(f"a loop passes {MOST_TRIPS:,} trips"))
+        code.trap_if(code.compare("ugt", trips, most_trips), too_much_work(f"a loop passes {most_trips:,} trips"))
         code.lines.append(f"memref.store {code.raw('arith.addi', trips, 1)}, {cell}[] : memref<i64>")
         return _pay(code, code.constant(1, "i64"))
 

@@ -12,6 +12,7 @@ from prefold_core.dialects import core
 from prefold_core.dialects.registry import find_dialect
 from prefold_core.errors import Refusal, unsupported
 from prefold_core.ir.bindings import Bindings, Operation, Value
+from prefold_core.ir.inline_data import read_inline
 from prefold_core.ir.steps import Rejected, Step, StepReader
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
@@ -109,8 +110,8 @@ class _Lines:
                 raise Rejected
             return True
         type = self._types.read(op.results[0].type)
-        item, count = (type.element.dtype.itemsize, prod(type.static_shape or ())) if type else (0, 0)
-        data = self._bindings.bridge.dense_data(op, core.CONSTANT_ATTRIBUTE, item, count)
+        count = prod(type.static_shape or ()) if type else 0
+        data = type and read_inline(self._bindings, op, core.CONSTANT_ATTRIBUTE, type.element, count)
         if type is None or data is None:
             raise Rejected
         self._add(op, Step(op.name, ((core.CONSTANT_DATA, bytes(data)),), (type,)), [], 0)

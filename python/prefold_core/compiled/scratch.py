@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cache
-
-import numpy as np
+from math import prod
 
 from prefold_core.analysis.graph import Outline
 from prefold_core.analysis.outlines import TREE
 from prefold_core.dialects.dialect import Stage
-from prefold_core.dialects.registry import constant_attribute
+from prefold_core.dialects.registry import constant_attribute, find_dialect
 from prefold_core.errors import unsupported
 from prefold_core.ir.bindings import Bindings, Module, Operation
+from prefold_core.ir.inline_data import is_inline, write_inline
 from prefold_core.ir.locations import first_error
 from prefold_core.ir.program import resource_name
+from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import all_ops, ops_inside
 from prefold_core.tensors.workspace import Workspace
 
@@ -47,16 +48,24 @@ def parse(bindings: Bindings, text: str) -> Module:
 
 def parse_outline(bindings: Bindings, outline: Outline) -> Module:
     """Resources become inline constants, which passes can read."""
+    _enter_context(bindings)
+    for dialect in map(find_dialect, outline.dialects):
+        if dialect and dialect.register:
+            dialect.register(bindings.ir.Context.current)
     module, blobs = parse(bindings, "\n".join(outline.functions)), dict(outline.blobs)
     if sum(blob.data.nbytes for blob in blobs.values()) > _MOST_EMBEDDED_BYTES:
         raise unsupported("its regions or callees define large constants; pass those in as operands")
     for op in all_ops(module.operation) if blobs else ():
         attribute = constant_attribute(op.name)
-        if attribute and bindings.bridge.dense_data(op, attribute, 0, 0) is None:
+        if attribute and not is_inline(bindings, op, attribute):
             # A context renames a resource that it has met before.
             name = resource_name(op.attributes[attribute]) or b""
             data = Workspace(1).array(blobs[name if name in blobs else name.rpartition(b"_")[0]].data)
-            bindings.bridge.set_dense(op, attribute, op.attributes[attribute].type, data.reshape(-1).view(np.uint8))
+            type = op.attributes[attribute].type
+            known = TypeReader(bindings).read(type)
+            if known is None or data.nbytes != known.element.dtype.itemsize * prod(known.static_shape or ()):
+                raise unsupported(f"it holds a resource of type {type}")
+            write_inline(bindings, op, attribute, type, known.element, data)
     return module
 
 

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
+from prefold_core.tensors.progress import stage
 
 # Work is counted, not timed. This only ends a hang inside LLVM, where nothing can be counted.
 _HANG_SECONDS = 1800
@@ -38,24 +39,30 @@ def run_in_worker(tasks: Sequence[Callable[[Abandon], T]]) -> Iterator[T | Refus
             _serve(tasks[done:], os.fdopen(writing, "wb"))
         os.close(writing)
         try:
-            with open(reading, "rb", 0) as pipe:
+            with open(reading, "rb", 0) as pipe, stage("compiling", len(tasks)) as advance:
+                advance(done)
                 alive = True
                 while alive and done < len(tasks):
-                    outcome, alive = _receive(pipe)
+                    outcome, alive = _receive(pipe, advance)
                     if isinstance(outcome, PrefoldError):
                         raise outcome
                     done += 1
+                    advance(1)
                     yield outcome
         finally:
             os.kill(worker, signal.SIGKILL)
             os.waitpid(worker, 0)
 
 
-def _receive(pipe: Any) -> tuple[Any, bool]:
+def _receive(pipe: Any, advance: Callable[[int], None]) -> tuple[Any, bool]:
     """An outcome, and whether the worker goes on."""
     watcher = select.poll()
     watcher.register(pipe, select.POLLIN)
-    if not watcher.poll(1000 * _HANG_SECONDS):
+    for _ in range(4 * _HANG_SECONDS):
+        if watcher.poll(250):
+            break
+        advance(0)
+    else:
         return unsupported(f"MLIR gave no answer in {_HANG_SECONDS} seconds").refusal, False
     size = int.from_bytes(pipe.read(8), "little")
     message = bytearray()

@@ -14,6 +14,8 @@ def words(text: str, prefix: str = "") -> frozenset[str]:
 
 CONSTANT, CONSTANT_ATTRIBUTE = "arith.constant", "value"
 EMPTY, FILL, CAST = "tensor.empty", "linalg.fill", "tensor.cast"
+# Until LLVM 20 they were in the tensor dialect.
+PACKS, UNPACKS = ("linalg.pack", "tensor.pack"), ("linalg.unpack", "tensor.unpack")
 CONSTANT_DATA = "data"  # in a lowered function, a constant's step has its bytes under this name
 CALL, COMPLEX_CONSTANT, SOFTMAX = "func.call", "complex.constant", "linalg.softmax"
 # No dialect has this op. A lowering writes it for a cast that regroups bits, lowest first, into other elements.
@@ -37,7 +39,7 @@ _COMPILED_OPS = words(
     vector.transfer_write vector.transpose ub.poison"""
 )
 _COMPILED_INSIDE = words("affine.yield cf.br cf.cond_br cf.switch func.return scf.condition scf.forall.in_parallel")
-_SHAPE_ONLY_OPERAND = {"linalg.pack": 1, "linalg.unpack": 1, "tensor.dim": 0}
+_SHAPE_ONLY_OPERAND = {**dict.fromkeys(PACKS + UNPACKS, 1), "tensor.dim": 0}
 
 
 def is_readable(name: str, nested: bool = False) -> bool:

@@ -28,4 +28,8 @@ class Dialect(NamedTuple):
     attribute: str = "value"
     # For each op, the operands that its lowering can only take as constants.
     constant_operands: Mapping[str, Sequence[int]] = {}
+    # For each op that multiplies and sums, the operands that are its factors.
+    contractions: Mapping[str, Sequence[int]] = {}
+    # Registers the dialect in a fresh context, unless its bindings do that by themselves.
+    register: Callable[[Any], object] | None = None
     types: OwnTypes | None = None

@@ -34,6 +34,7 @@ DIALECT = Dialect(
     name="stablehlo",
     constant="stablehlo.constant",
     folds=lambda name: not name.startswith(tuple(_NOT_FOLDED)),
+    contractions=dict.fromkeys(["stablehlo.dot", "stablehlo.dot_general"], (0, 1)),
     lowering=[
         "func.func(stablehlo-legalize-deprecated-ops)",
         rewriting(_CORRECTIONS),

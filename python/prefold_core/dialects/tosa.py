@@ -23,6 +23,7 @@ DIALECT = Dialect(
     attribute="values",
     folds=lambda name: not name.startswith(_EFFECTS),
     constant_operands=_ZERO_POINTS,
+    contractions={"tosa.matmul": (0, 1)},
     lowering=[
         # Their lowerings round at every step, in the narrow type.
         rewriting(dict.fromkeys(["tosa.sigmoid", "tosa.reduce_sum", "tosa.reduce_product"], _HALVES_IN_F32)),

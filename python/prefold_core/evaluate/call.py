@@ -8,13 +8,23 @@ import numpy as np
 from prefold_core.errors import unsupported
 from prefold_core.ir.steps import DYNAMIC, Step
 from prefold_core.ir.types import Element
+from prefold_core.policy.measures import Motion
 from prefold_core.tensors.tensor import Index, Shape, Tensor
 from prefold_core.tensors.workspace import Workspace
+
+
+class Path(NamedTuple):
+    """The data that flows into a value."""
+
+    bits: int  # of its narrowest type
+    extent: int  # how many distinct elements it has
 
 
 class Operand(NamedTuple):
     tensor: Tensor
     element: Element
+    path: Path = Path(0, 0)
+    permuted: bool = False
 
 
 class Ledger:
@@ -24,11 +34,13 @@ class Ledger:
         self.steps = 0
         self.checks: list[Tensor] = []
         self.engines: set[str] = set()
+        self.motions: set[Motion] = set()
 
     def add(self, other: "Ledger") -> None:
         self.steps += other.steps
         self.checks += other.checks
         self.engines |= other.engines
+        self.motions |= other.motions
 
     def charge(self, steps: int) -> None:
         self.steps += steps
@@ -42,6 +54,7 @@ class Compilation(NamedTuple):
     """How to compile one node."""
 
     most_steps: int
+    most_trips: int
     shapes: Sequence[Shape | None]  # of its results
     always: bool = False  # even if a cheaper engine could take it
     optimised: bool = True

@@ -8,10 +8,11 @@ from prefold_core.dialects import core
 from prefold_core.errors import Refusal, Unfoldable, unsupported
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
 from prefold_core.evaluate.engines import JIT, LAYOUT, apply_step
+from prefold_core.evaluate.traits import widest_flow
 from prefold_core.ir.bindings import Bindings
 from prefold_core.ir.types import Element
+from prefold_core.policy.measures import Motion
 from prefold_core.tensors import layout
-from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.uninitialised import Uninitialised
 from prefold_core.tensors.workspace import Workspace
 
@@ -27,7 +28,7 @@ class Functions:
         outlines = (graph.outline(node)[0] for node in graph.nodes if node.outlined)
         self._lowered = lower_all(bindings, filter(_needs_lowering, outlines))
 
-    def apply(self, node: Node, operands: Mapping[Value, Operand], how: Compilation, ledger: Ledger) -> list[Tensor]:
+    def apply(self, node: Node, operands: Mapping[Value, Operand], how: Compilation, ledger: Ledger) -> list[Operand]:
         """`operands` has the graph's values."""
         outline, values = self._graph.outline(node)
         if any(value not in operands for value in values):
@@ -39,27 +40,28 @@ class Functions:
         if lowered is None:
             return self._compile(outline, arguments, elements, how, ledger)
         # The lowering's integers may be signless.
-        arguments = [Operand(a.tensor, type.element) for a, type in zip(arguments, lowered.arguments, strict=True)]
-        tensors = None if how.always else self._follow(lowered, arguments, ledger)
-        return tensors or self._compile(lowered.code, arguments, elements, how, ledger)
+        arguments = [a._replace(element=type.element) for a, type in zip(arguments, lowered.arguments, strict=True)]
+        results = None if how.always else self._follow(lowered, arguments, ledger)
+        results = results or self._compile(lowered.code, arguments, elements, how, ledger)
+        return [result._replace(element=element) for result, element in zip(results, elements, strict=True)]
 
-    def _follow(self, lowered: Lowered, arguments: list[Operand], ledger: Ledger) -> list[Tensor] | None:
+    def _follow(self, lowered: Lowered, arguments: list[Operand], ledger: Ledger) -> list[Operand] | None:
         if lowered.lines is None:
             return None
         values, own = list(arguments), Ledger()
         for step, inputs, captures in lowered.lines:
-            tensors = apply_step(Call(step, [values[n] for n in inputs], captures, self._workspace, own))
-            if tensors is None:
+            results = apply_step(Call(step, [values[n] for n in inputs], captures, self._workspace, own))
+            if results is None:
                 ledger.charge(own.steps)
                 return None
-            values += [Operand(tensor, type.element) for tensor, type in zip(tensors, step.results, strict=True)]
+            values += results
         ledger.add(own)
         ledger.engines.add(LAYOUT)
-        return [values[number].tensor for number in lowered.returns]
+        return [values[number] for number in lowered.returns]
 
     def _compile(
         self, source: Outline | str, arguments: list[Operand], elements: list[Element], how: Compilation, ledger: Ledger
-    ) -> list[Tensor]:
+    ) -> list[Operand]:
         from prefold_core.compiled.compiler import Function  # the JIT starts only when it is needed
         from prefold_core.compiled.jobs import CompiledCall
 
@@ -70,10 +72,15 @@ class Functions:
         unset = frozenset(n for n, tensor in enumerate(tensors) if isinstance(tensor, Uninitialised))
         inputs = [tensor for n, tensor in enumerate(tensors) if n not in unset]
         function = Function(
-            source, tuple(t.shape for t in tensors), unset, shapes, how.optimised, strict=not how.always
+            source, tuple(t.shape for t in tensors), unset, shapes, how.most_trips, how.optimised, strict=not how.always
         )
         job = CompiledCall(self._bindings, function, how.most_steps, inputs, [element.dtype for element in elements])
         ledger.engines.add(JIT)
         ledger.charge(sum(tensor.size for tensor in (*inputs, *job.outputs)))
         ledger.require(job.outputs[0])  # it may hold an assert, or never end
-        return list(map(layout.reshape, job.outputs, shapes))
+        ledger.motions.add(Motion.OTHER)
+        # Compiled code is opaque, so an argument of the result's size is taken to flow into it.
+        return [
+            Operand(tensor, element, widest_flow((a.path for a in arguments if a.tensor.size == tensor.size), element))
+            for tensor, element in zip(map(layout.reshape, job.outputs, shapes), elements, strict=True)
+        ]

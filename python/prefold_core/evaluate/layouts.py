@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from prefold_core.dialects.core import CONSTANT, CONSTANT_DATA, REGROUP_BITS, writes_each_once
+from prefold_core.dialects.core import CONSTANT, CONSTANT_DATA, PACKS, REGROUP_BITS, UNPACKS, writes_each_once
 from prefold_core.errors import undefined
 from prefold_core.evaluate.bits import regrouped_bits
 from prefold_core.evaluate.call import Call
@@ -128,8 +128,8 @@ _OPS: dict[str, Callable[[Call], Tensor | None]] = {
     CONSTANT: _constant,
     REGROUP_BITS: _regroup,
     "builtin.unrealized_conversion_cast": _resigned,
-    "linalg.pack": _pack,
-    "linalg.unpack": _unpack,
+    **dict.fromkeys(PACKS, _pack),
+    **dict.fromkeys(UNPACKS, _unpack),
     "tensor.bitcast": lambda call: call.tensor(0),
     "tensor.cast": lambda call: call.tensor(0),
     "tensor.collapse_shape": _collapse,

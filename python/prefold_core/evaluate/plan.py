@@ -1,14 +1,15 @@
 """Gives every value of a graph a lazy tensor. Only sizes and positions are read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from prefold_core.analysis.graph import Graph, Literal, Node, Value
 from prefold_core.errors import Reason, Refusal, Unfoldable, missing_data, too_much_work, undefined
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
 from prefold_core.evaluate.engines import ENGINES, apply_step
 from prefold_core.evaluate.layouts import from_bytes
+from prefold_core.evaluate.traits import overall_motion, stored_path
 from prefold_core.ir.bindings import Bindings
 from prefold_core.policy.measures import Holes, Measure
 from prefold_core.tensors.tensor import Tensor
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 _MOST_BYTES = 1 << 62
 
 
+class Limits(Protocol):
+    @property
+    def loop_trips(self) -> int: ...
+
+    def most_steps(self, input_bytes: int) -> int: ...
+
+
 class _Totals(NamedTuple):
     """Of a node's whole tree."""
 
@@ -29,16 +37,13 @@ class _Totals(NamedTuple):
 
 
 class Plan:
-    def __init__(
-        self, bindings: Bindings, graph: Graph, most_steps: Callable[[int], int], workspace: Workspace
-    ) -> None:
-        """`most_steps` gives the limit on a tree's work from the bytes of its sources."""
-        self._bindings, self.graph, self.most_steps, self.workspace = bindings, graph, most_steps, workspace
+    def __init__(self, bindings: Bindings, graph: Graph, limits: Limits, workspace: Workspace) -> None:
+        self._bindings, self.graph, self._limits, self.workspace = bindings, graph, limits, workspace
         self.operands: dict[Value, Operand] = {}
         self.measures: dict[Value, Measure] = {}
         self.ledgers: dict[Node, Ledger] = {}
         self.failures: dict[Node, Refusal] = {}
-        self._totals: dict[Node, _Totals] = {}
+        self.totals: dict[Node, _Totals] = {}
         self._checked: set[Node] = set()  # these, or nodes below them, must pass checks before they go
         for node in graph.nodes:
             self._add(node)
@@ -66,75 +71,77 @@ class Plan:
     def _add(self, node: Node) -> None:
         ledger = self.ledgers[node] = Ledger()
         totals = self._inherited(node)
-        tensors: Sequence[Tensor | None]
+        results: Sequence[Operand | None]
         try:
             if node.literal:
-                tensors = [_literal(node.literal, node.results[0])]
+                results = [_literal(node.literal, node.results[0])]
                 totals = _Totals(0, node.literal.data.nbytes if node.literal.data else 0)
             else:
-                tensors = self._apply(node, self.most_steps(totals.input_bytes) - totals.steps, ledger)
+                results = self._apply(node, self._limits.most_steps(totals.input_bytes) - totals.steps, ledger)
         except Unfoldable as failure:
             self.failures[node] = failure.refusal
             # What only needs the shape can still have it.
-            shapes = [(value.type.static_shape, value.type.element.dtype) for value in node.results]
-            tensors = [None if shape is None else Uninitialised(shape, dtype) for shape, dtype in shapes]
-        totals = self._totals[node] = totals._replace(steps=totals.steps + ledger.steps)
-        if ledger.checks or any(value.node in self._checked for value in node.constant_inputs):
+            types = [(value.type.static_shape, value.type.element) for value in node.results]
+            results = [None if shape is None else Operand(Uninitialised(shape, e.dtype), e) for shape, e in types]
+        totals = self.totals[node] = _Totals(totals.steps + ledger.steps, totals.input_bytes)
+        if ledger.checks or (self._checked and any(value.node in self._checked for value in node.constant_inputs)):
             self._checked.add(node)
-        for value, tensor in zip(node.results, tensors, strict=True):
-            self.measures[value] = _measure(tensor, totals.input_bytes)
-            if tensor:
-                self.operands[value] = Operand(tensor, value.type.element)
+        for value, result in zip(node.results, results, strict=True):
+            self.measures[value] = _measure(result, totals.input_bytes, ledger)
+            if result:
+                self.operands[value] = result
 
     def _inherited(self, node: Node) -> _Totals:
         """Exact for a tree. Of inputs that may share ancestors, only the largest counts."""
-        inputs = {value.node: len(value.users) == 1 or bool(value.node.literal) for value in node.read_inputs}
-        own = [self._totals[below] for below, alone in inputs.items() if alone]
-        shared = [self._totals[below] for below, alone in inputs.items() if not alone] or [_Totals()]
-        return _Totals(*(sum(t[field] for t in own) + max(t[field] for t in shared) for field in (0, 1)))
+        steps = size = shared_steps = shared_size = 0
+        for below, value in {value.node: value for value in node.read_inputs}.items():
+            totals = self.totals[below]
+            if len(value.users) == 1 or below.literal:
+                steps, size = steps + totals.steps, size + totals.input_bytes
+            else:
+                shared_steps, shared_size = max(shared_steps, totals.steps), max(shared_size, totals.input_bytes)
+        return _Totals(steps + shared_steps, size + shared_size)
 
-    def _apply(self, node: Node, most_steps: int, ledger: Ledger) -> list[Tensor]:
+    def _apply(self, node: Node, most_steps: int, ledger: Ledger) -> list[Operand]:
         for position, value in enumerate(node.inputs):
             # An init that is never read goes with the op, unless it may hold an assert that was never checked.
             if value and value.node in self.failures and (position not in node.unread or not value.node.literal):
                 raise Unfoldable(*self.failures[value.node])
-        tensors = None
+        results = None
         if not node.outlined:
             inputs = [self.operands.get(value) if value else None for value in node.inputs]
-            tensors = apply_step(Call(node.step, inputs, node.captures, self.workspace, ledger))
-        if tensors is None and ledger.steps <= most_steps:
-            how = Compilation(most_steps, [value.type.static_shape for value in node.results])
-            tensors = self.functions.apply(node, self.operands, how, ledger)
-        if tensors is None or ledger.steps > most_steps:
+            results = apply_step(Call(node.step, inputs, node.captures, self.workspace, ledger))
+        if results is None and ledger.steps <= most_steps:
+            how = Compilation(most_steps, self._limits.loop_trips, [value.type.static_shape for value in node.results])
+            results = self.functions.apply(node, self.operands, how, ledger)
+        if results is None or ledger.steps > most_steps:
             raise too_much_work(f"it takes {ledger.steps:,} steps, and the limit leaves {most_steps:,}")
-        return list(map(_checked, tensors, node.results))
+        for result, value in zip(results, node.results, strict=True):
+            _check(result.tensor, value)
+        return results
 
 
-def _literal(literal: Literal, value: Value) -> Tensor:
+def _literal(literal: Literal, value: Value) -> Operand:
     if literal.data is None:
         raise missing_data(literal.resource or b"")
-    return from_bytes(literal.data, value.type.static_shape or ())
+    tensor, element = from_bytes(literal.data, value.type.static_shape or ()), value.type.element
+    return Operand(tensor, element, stored_path(tensor, element))
 
 
-def _checked(tensor: Tensor, value: Value) -> Tensor:
+def _check(tensor: Tensor, value: Value) -> None:
     if not value.type.admits(tensor.shape):
         raise undefined(f"its type does not admit its shape, {list(tensor.shape)}")
     if (max(tensor.shape, default=0) if tensor.is_splat else tensor.nbytes) > _MOST_BYTES:
         raise Unfoldable(Reason.GROWTH, "It has more bytes than a file can hold. Make it smaller.")
-    return tensor
 
 
-def _measure(tensor: Tensor | None, input_bytes: int) -> Measure:
-    if tensor is None or isinstance(tensor, Uninitialised):
-        return Measure(
-            tensor.nbytes if tensor else 0, 0, False, holes=Holes.ALL if tensor and tensor.size else Holes.NONE
-        )
-    elements = 1 if tensor.is_splat else tensor.size
-    return Measure(
-        tensor.nbytes,
-        elements * tensor.dtype.itemsize,
-        tensor.repeats,
-        elements,
-        input_bytes,
-        Holes.SOME if tensor.has_holes else Holes.NONE,
-    )
+def _measure(result: Operand | None, input_bytes: int, ledger: Ledger) -> Measure:
+    if result is None:
+        return Measure(0, 0, False)
+    tensor = result.tensor
+    size, item = tensor.size, tensor.dtype.itemsize
+    if isinstance(tensor, Uninitialised):
+        return Measure(size * item, 0, False, holes=Holes.ALL if size else Holes.NONE)
+    stored, holes = 1 if tensor.is_splat else size, Holes.SOME if tensor.has_holes else Holes.NONE
+    traits = overall_motion(ledger.motions), result.permuted, result.path.bits
+    return Measure(size * item, stored * item, tensor.repeats, stored, input_bytes, holes, *traits)

@@ -11,17 +11,25 @@ from prefold_core.tensors.probe import only_element
 from prefold_core.tensors.stream import simplest
 from prefold_core.tensors.tensor import Tensor
 
+_QUICK = 1 << 20
+
 
 class Results:
     """Tensors that can no longer fail. Large ones that never could stay lazy until they are written."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, only_quick: bool = False) -> None:
+        """With `only_quick`, a tree is evaluated only if it is small and can fail, and the tensors may still fail."""
+        self._plan, self._only_quick = plan, only_quick
         self.tensors: dict[Value, Tensor] = {}
 
     def settle(self, trees: Mapping[Node, Sequence[Value]]) -> bool:
         """False if a tree failed. The plan then has the failure, and the cut must be chosen again."""
         failures = len(self._plan.failures)
+        if self._only_quick:
+            quick = {node: values for node, values in trees.items() if self._is_quick_and_fallible(node)}
+            unsettled = (value for node, values in trees.items() if node not in quick for value in values)
+            self.tensors |= {value: self._plan.operands[value].tensor for value in unsettled}
+            trees = quick
         checks = {node: self._plan.checks(node) for node in trees}
         wanted = [self._plan.operands[value].tensor for values in trees.values() for value in values]
         self._plan.workspace.run_jobs([*wanted, *chain(*checks.values())])
@@ -35,6 +43,14 @@ class Results:
             except Unfoldable as failure:
                 self._plan.failures[node] = failure.refusal
         return len(self._plan.failures) == failures
+
+    def _is_quick_and_fallible(self, node: Node) -> bool:
+        plan = self._plan
+        steps, input_bytes = plan.totals[node]
+        tensors = [plan.operands[value].tensor for value in node.results]
+        if not steps or max(steps, input_bytes, *(tensor.nbytes for tensor in tensors)) > _QUICK:
+            return False
+        return bool(plan.checks(node)) or any(tensor.may_fail for tensor in tensors)
 
     def _settled(self, tensor: Tensor) -> Tensor:
         if tensor.size == 0:

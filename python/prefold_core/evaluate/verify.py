@@ -68,8 +68,8 @@ def _recomputed(plan: Plan, roots: set[Node]) -> dict[Value, Operand]:
         # What was compiled the first time is compiled again without LLVM's optimiser.
         shapes, optimised = [operand.tensor.shape for operand in first], JIT not in plan.ledgers[node].engines
         try:
-            again = plan.functions.apply(node, second, Compilation(1 << 62, shapes, True, optimised), Ledger())
+            again = plan.functions.apply(node, second, Compilation(1 << 62, 1 << 62, shapes, True, optimised), Ledger())
         except Unfoldable:
             continue
-        second.update((value, Operand(t, value.type.element)) for value, t in zip(node.results, again, strict=True))
+        second.update(zip(node.results, again, strict=True))
     return second

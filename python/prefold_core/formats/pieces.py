@@ -3,6 +3,7 @@
 import os
 from itertools import chain
 
+from prefold_core.tensors.progress import stage
 from prefold_core.tensors.stream import TensorWriter, reserve, write_at
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.threads import run_tasks
@@ -28,5 +29,6 @@ class Pieces:
         reserve(descriptor, 0, self.end)
         for offset, literal in self._literals:
             write_at(descriptor, literal, offset)
-        writer = TensorWriter(descriptor, jobs, self._as_hex)
-        run_tasks(chain.from_iterable(writer.tasks(tensor, offset) for offset, tensor in self._tensors), jobs)
+        with stage("writing", self.end) as advance:
+            writer = TensorWriter(descriptor, jobs, advance, self._as_hex)
+            run_tasks(chain.from_iterable(writer.tasks(tensor, offset) for offset, tensor in self._tensors), jobs)

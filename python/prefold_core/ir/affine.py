@@ -1,5 +1,7 @@
 """Affine maps as plain data."""
 
+import sys
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 _OPERATORS = {
@@ -48,7 +50,18 @@ def read_map(map: Any) -> AffineMap:
     return AffineMap(map.n_inputs, tuple(_expression(result, map.n_dims, map.n_inputs) for result in map.results))
 
 
+def _concrete(expression: Any) -> Any:
+    """Some bindings give the base class."""
+    if type(expression).__name__ == "AffineExpr":
+        ir = sys.modules[type(expression).__module__]
+        for kind in "AffineDimExpr", "AffineConstantExpr", "AffineSymbolExpr", *_OPERATORS:
+            with suppress(ValueError):
+                return getattr(ir, kind)(expression)
+    return expression
+
+
 def _expression(expression: Any, dimensions: int, inputs: int) -> Expression:
+    expression = _concrete(expression)
     kind = type(expression).__name__
     if kind == "AffineConstantExpr":
         return Linear(expression.value, (0,) * inputs)

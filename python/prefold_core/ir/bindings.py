@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -64,14 +64,44 @@ class Bindings:
         _register_passes(self)
         self.module("passmanager").PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
 
+    def is_contraction(self, op: Operation) -> bool:
+        recognise = getattr(self._linalg, "isa_contraction_op", None)
+        return bool(recognise and recognise(op))
+
+    @cached_property
+    def _linalg(self) -> Any:
+        return self._optional("_mlir_libs._mlirDialectsLinalg")
+
     def indexing_maps(self, op: Operation) -> Attribute | None:
         """None unless the op is a structured linalg op."""
         memo = "linalg.memoized_indexing_maps"
+        if not hasattr(self._linalg, "get_indexing_maps"):
+            return self._stated_maps(op, memo)
         had_memo = memo in op.attributes
-        maps = self.module("_mlir_libs._mlirDialectsLinalg").get_indexing_maps(op)
+        maps = self._linalg.get_indexing_maps(op)
         if not had_memo and memo in op.attributes:
             del op.attributes[memo]
         return maps
+
+    def _stated_maps(self, op: Operation, memo: str) -> Attribute | None:
+        """For bindings that cannot be asked. Most ops carry their maps, and the rest have a rule."""
+        attributes = op.attributes
+        for name in "indexing_maps", memo:
+            if name in attributes:
+                return attributes[name]
+        if op.name not in ("linalg.transpose", "linalg.broadcast", "linalg.reduce", "linalg.map") or not len(
+            op.results
+        ):
+            return None
+        first = op.operands[0 if op.name == "linalg.reduce" else len(op.operands) - 1]
+        loops = list(range(first.type.rank))
+        dropped = list(attributes["dimensions"]) if "dimensions" in attributes else []
+        order = list(attributes["permutation"]) if "permutation" in attributes else loops
+        fewer = [order.index(loop) for loop in loops if loop not in dropped]
+        inputs, inits = (loops, fewer) if op.name == "linalg.reduce" else (fewer, loops)
+        results = [inputs] * (len(op.operands) - len(op.results)) + [inits] * len(op.results)
+        maps = (" -> ".join(f"({', '.join(f'd{n}' for n in side)})" for side in (loops, used)) for used in results)
+        return self.ir.Attribute.parse(f"[{', '.join(f'affine_map<{map}>' for map in maps)}]")
 
 
 @cache

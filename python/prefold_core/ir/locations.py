@@ -19,6 +19,15 @@ def place(location: Location, default_file: str) -> str:
     return f"{default_file}:0:0"
 
 
+def names_in(location: Location) -> list[str]:
+    """Its names and files, and each file with its line and column."""
+    names = []
+    for found in _FILE_LINE_COLUMN.finditer(str(location).encode()):
+        name = unquoted(found[1]).decode(errors="backslashreplace")
+        names += [name, f"{name}:{int(found[2])}:{int(found[3])}"] if found[2] else [name]
+    return names
+
+
 def first_error(error: Any, default_file: str) -> tuple[str, str]:
     """The place and cause of an MLIRError."""
     if not error.error_diagnostics:

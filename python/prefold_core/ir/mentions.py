@@ -42,7 +42,9 @@ def pinned_blobs(bindings: Bindings, root: Operation, constants: Sequence[tuple[
     pinned = declared_blobs(container)
     # There is no telling which words of an unknown attribute or type are names, so they all count.
     for dialect, text in _DIALECT_TEXT.findall(container.data, container.attributes.start, container.attributes.stop):
-        if not root.context.is_dialect_loaded(dialect.decode()):
+        try:
+            root.context.get_dialect_descriptor(dialect.decode())
+        except ValueError:
             pinned.update(_words(text))
     return pinned
 

@@ -8,7 +8,6 @@ from prefold_core.formats.resources import BUILTIN, Blob, Resources
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import KEY, key_token, unquoted
 from prefold_core.ir.bindings import Attribute, Bindings, Module, Type
-from prefold_core.ir.held_blobs import held_blob
 
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 
@@ -28,8 +27,7 @@ class Program:
         self._stem_uses: Counter[bytes] = Counter()
 
     def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
-        """A module that was not read from a file has its blobs in MLIR."""
-        return self.resources.blob(name) if self.source else held_blob(self.bindings, attribute)
+        return self.resources.blob(name)
 
     def add_blob(self, stem: bytes, blob: Blob, type: Type) -> Attribute:
         entries = self.resources.groups[BUILTIN]

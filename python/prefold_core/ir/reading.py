@@ -80,7 +80,7 @@ def _first_with_properties(bindings: Bindings, module: Module, names: set[str]) 
 
     def visit(op: Operation) -> object:
         if op.name in names:
-            text = op.get_asm(binary=True, large_elements_limit=0, use_local_scope=True, skip_regions=True)
+            text = op.get_asm(binary=True, large_elements_limit=0, use_local_scope=True)
             if re.match(rb'[^"]*"[^"]*"\([^)]*\)(\[[^\]]*\])? <', text):
                 found.append(op.name)
         return bindings.ir.WalkResult.INTERRUPT if found else bindings.ir.WalkResult.ADVANCE

@@ -25,7 +25,9 @@ def _blocks(region: Any) -> list[Any]:
         return blocks
     reached, seen = blocks[:1], {blocks[0]}
     for block in reached:
-        for successor in block.successors:
+        for successor in (
+            block.operations[len(block.operations) - 1].operation.successors if len(block.operations) else ()
+        ):
             if successor not in seen:
                 seen.add(successor)
                 reached.append(successor)

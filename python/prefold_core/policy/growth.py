@@ -6,6 +6,7 @@ from prefold_core.analysis.graph import Graph, Node, Value
 from prefold_core.errors import Reason, Refusal
 from prefold_core.policy.flow import SINK, SOURCE, Network
 from prefold_core.policy.measures import Measures
+from prefold_core.policy.rules import FORCE
 from prefold_core.policy.settings import Policy
 
 
@@ -24,8 +25,7 @@ def _storage(value: Value) -> Hashable:
     return literal.resource if literal and literal.resource is not None else value
 
 
-def _stays(leaf: Node, graph: Graph) -> bool:
-    """Whether a constant outlives any cut."""
+def outlives_any_cut(leaf: Node, graph: Graph) -> bool:
     return leaf.unused or leaf.results[0].escapes or _storage(leaf.results[0]) in graph.pinned
 
 
@@ -34,15 +34,21 @@ def stored_bytes(graph: Graph, measures: Measures, running: Set[Node] | None = N
     sizes = {
         _storage(node.results[0]): measures[node.results[0]].stored_bytes
         for node in graph.nodes
-        if node.literal and (running is None or _stays(node, graph) or is_needed(node.results[0], running))
+        if node.literal and (running is None or outlives_any_cut(node, graph) or is_needed(node.results[0], running))
     }
     return sum(sizes.values())
 
 
 class Growth:
-    def __init__(self, graph: Graph, measures: Measures, policy: Policy, refused: Set[Node], spent: int) -> None:
-        """`refused` nodes may run or lie inside a folded tree, but their values cannot be stored."""
+    def __init__(
+        self, graph: Graph, measures: Measures, policy: Policy, refused: Set[Node], forced: Set[Node], spent: int
+    ) -> None:
+        """`refused` nodes may run or lie inside a folded tree, but their values cannot be stored.
+
+        What `forced` nodes store is not counted.
+        """
         self._graph, self._measures, self._policy, self._refused = graph, measures, policy, refused
+        self._forced = forced
         # Small constants are left out, so that folding never raises the budget of a later run.
         leaves = {_storage(node.results[0]): self._cost(node.results[0]) for node in graph.nodes if node.literal}
         original = sum(leaves.values()) - spent
@@ -54,10 +60,12 @@ class Growth:
         """Add to `running` the nodes that would cost too much, and say why for each."""
         refusals: dict[Node, Refusal] = {}
         for family in self._families():
-            if self._net(family, running) > self._allowance():
+            net = self._net(family, running)
+            if net > self._allowance():
                 refusals |= self._back_up(family, running)
                 self.contested += family
-            self.spent += max(0, self._net(family, running))
+                net = self._net(family, running)
+            self.spent += max(0, net)
         return refusals
 
     def _allowance(self) -> int:
@@ -65,7 +73,7 @@ class Growth:
 
     def _cost(self, value: Value) -> int:
         size = self._measures[value].stored_bytes
-        return size if size > self._policy.small_bytes else 0
+        return size if size > self._policy.small_bytes and (value.node.literal or value.node not in self._forced) else 0
 
     def _families(self) -> Iterator[list[Node]]:
         """Sets of nodes such that no decision in one changes what another stores."""
@@ -101,7 +109,7 @@ class Growth:
             if node.literal:
                 value = node.results[0]
                 sources[_storage(value)] = self._cost(value)
-                if _stays(node, self._graph) or is_needed(value, running):
+                if outlives_any_cut(node, self._graph) or is_needed(value, running):
                     alive.add(_storage(value))
             elif node not in running:
                 added += sum(self._cost(value) for value in node.results if is_needed(value, running))
@@ -141,9 +149,9 @@ class Growth:
                     network.connect(value, node)
                 elif not node.literal:
                     network.connect(value, node, self._cost(value))
-                elif not _stays(node, self._graph) or _storage(value) is not value:
+                elif not outlives_any_cut(node, self._graph) or _storage(value) is not value:
                     data = ("data", _storage(value))
-                    network.connect(SOURCE if _stays(node, self._graph) else value, data)
+                    network.connect(SOURCE if outlives_any_cut(node, self._graph) else value, data)
                     network.connect(data, SINK, 0 if data in sized else self._cost(value))
                     sized.add(data)
             for value in node.constant_inputs:
@@ -155,7 +163,7 @@ class Growth:
         """For each running node, the bytes that only it keeps in the module."""
         sharers: dict[Hashable, int] = {}
         for node in family:
-            if node.literal and (_stays(node, self._graph) or is_needed(node.results[0], running)):
+            if node.literal and (outlives_any_cut(node, self._graph) or is_needed(node.results[0], running)):
                 sharers[_storage(node.results[0])] = sharers.get(_storage(node.results[0]), 0) + 1
         released: dict[Value, int] = {}
         freed = {}
@@ -166,7 +174,7 @@ class Growth:
                     continue
                 if node.literal:
                     released[value] = (
-                        0 if _stays(node, self._graph) or sharers[_storage(value)] > 1 else self._cost(value)
+                        0 if outlives_any_cut(node, self._graph) or sharers[_storage(value)] > 1 else self._cost(value)
                     )
                 elif node not in running:
                     released[value] = self._cost(value)
@@ -177,7 +185,9 @@ class Growth:
     def _refusal(self, cost: int) -> Refusal:
         if cost > self._policy.tree_growth_bytes:
             limit = f"over the limit of {self._policy.tree_growth_bytes:,} for one tree"
+            setting = "tree_growth_bytes"
         else:
             limit = f"which would pass the module's budget of {self._budget:,}"
-        advice = "Let its sources die, by removing or folding their other users."
+            setting = "module_growth_bytes"
+        advice = f"To fold it, {FORCE}, raise {setting}, or remove the other users of its sources."
         return Refusal(Reason.GROWTH, f"It stores {cost:,} bytes more than it frees, {limit}. {advice}")

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from prefold_core.analysis.graph import Graph, Node, Value
+from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import cast_op, constant_attribute, own_types
 from prefold_core.formats.resources import Blob
+from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Location, Operation, Type
+from prefold_core.ir.inline_data import write_inline
 from prefold_core.ir.program import Program
+from prefold_core.ir.types import ValueType
 from prefold_core.tensors import layout
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
@@ -37,13 +41,18 @@ def _origins(graph: Graph) -> dict[Node, _Origin]:
     for node in graph.nodes:
         if node.literal and node.literal.data and node.literal.resource is not None:
             origins[node] = _Origin(
-                node.literal.data.nbytes, node.literal.resource, node.ops[0], node.literal.alignment
+                node.literal.data.nbytes, node.literal.resource, next(iter(node.ops), None), node.literal.alignment
             )
             continue
         inherited = [origins[value.node] for value in node.read_inputs] or [_Origin()]
         largest = max(inherited, key=lambda origin: origin.size)
         origins[node] = largest._replace(alignment=max(origin.alignment for origin in inherited))
     return origins
+
+
+def _may_be_resource(value: Value) -> bool:
+    """Consumers reject resources of types such as i1 and i4."""
+    return value.type.kind == "tensor" and value.type.element.fills_its_bytes
 
 
 class ConstantMaker:
@@ -59,10 +68,31 @@ class ConstantMaker:
             for op in value.node.ops:
                 result = op.results[value.position]
                 source = self._origins[value.node].op
-                location = self._ir.Location.fused([op.location, source.location]) if source else op.location
+                location = (
+                    self._ir.Location.fused([op.location, source.location]) if source is not None else op.location
+                )
                 made += self._constant_ops(value, tensor, result.type, location, op)
                 result.replace_all_uses_with(made[-1].results[0])
         return made
+
+    def rearranged(self, value: Value, tensor: Tensor, before: Operation) -> bindings.Value:
+        """A constant with the same elements as this one, in another order, at the insertion point."""
+        type = self._ir.Type.parse(str(ValueType(value.type.element, tensor.shape)))
+        op = self._ir.Operation.create(core.CONSTANT, [type], loc=before.location).operation
+        self._resources.pop(value, None)
+        self._fill(op, core.CONSTANT_ATTRIBUTE, value, tensor, type, before.name)
+        return op.results[0]
+
+    def store_by_size(self, graph: Graph, outline: bool) -> None:
+        """Inline the small resources, and with `outline` move large inline constants out to resources."""
+        for op, node in graph.constants:
+            literal, (value,) = node.literal, node.results
+            if not literal or not literal.data or node.mark is Mark.KEEP or not literal.data.size:
+                continue
+            is_small = literal.data.nbytes <= self._storage.inline_bytes
+            if is_small if literal.resource is not None else outline and not is_small and _may_be_resource(value):
+                type = self._ir.Type.parse(str(value.type))
+                self._fill(op, constant_attribute(op.name) or "", value, literal.data, type, op.name)
 
     def _constant_ops(
         self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation
@@ -80,7 +110,7 @@ class ConstantMaker:
         if name == core.COMPLEX_CONSTANT:
             return [self._complex_scalar(create(name, type), tensor, type.element_type)]
         constant = create(name, static)
-        self._fill(constant, constant_attribute(name) or "", value, tensor, builtin)
+        self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, before.name)
         return [constant] if static is type else [constant, create(cast_op(value.type), type, constant.results[0])]
 
     def _complex_scalar(self, op: Operation, tensor: Tensor, part: Type) -> Operation:
@@ -92,23 +122,19 @@ class ConstantMaker:
         op.attributes[core.CONSTANT_ATTRIBUTE] = self._ir.ArrayAttr.get(parts)
         return op
 
-    def _fill(self, op: Operation, attribute: str, value: Value, tensor: Tensor, type: Type) -> None:
-        element = value.type.element
+    def _fill(self, op: Operation, attribute: str, value: Value, tensor: Tensor, type: Type, source: str) -> None:
+        """`source` is the op that names a new resource."""
         if tensor.size and tensor.is_splat:
             tensor = layout.element(tensor)
-        # Consumers reject resources of types such as i1 and i4.
-        if tensor.nbytes > self._storage.inline_bytes and element.fills_its_bytes and value.type.kind == "tensor":
-            op.attributes[attribute] = self._resource(value, tensor, type)
+        if tensor.nbytes > self._storage.inline_bytes and _may_be_resource(value):
+            op.attributes[attribute] = self._resource(value, tensor, type, source)
             return
-        data = self._workspace.array(tensor).reshape(-1).view(np.uint8)
-        if not element.fills_its_bytes:
-            data.reshape(-1, -(-element.bits // 8))[:, -1] &= (1 << element.bits % 8) - 1
-        self._program.bindings.bridge.set_dense(op, attribute, type, data)
+        write_inline(self._program.bindings, op, attribute, type, value.type.element, self._workspace.array(tensor))
 
-    def _resource(self, value: Value, tensor: Tensor, type: Type) -> Attribute:
+    def _resource(self, value: Value, tensor: Tensor, type: Type, source: str) -> Attribute:
         if value not in self._resources:
             origin = self._origins[value.node]
-            stem = b"%s_%s" % (origin.name[:_LONGEST_STEM], value.node.step.name.rpartition(".")[2].encode())
+            stem = b"%s_%s" % (origin.name[:_LONGEST_STEM], source.rpartition(".")[2].encode())
             blob = Blob(max(origin.alignment, self._storage.alignment), tensor)
             self._resources[value] = self._program.add_blob(stem, blob, type)
         return self._resources[value]

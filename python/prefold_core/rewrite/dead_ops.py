@@ -1,7 +1,7 @@
 """Removes the ops that a fold left without users."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence
 
 from prefold_core.analysis.graph import Graph, Node
 from prefold_core.dialects import core
@@ -15,7 +15,7 @@ def _is_unused(op: Operation) -> bool:
     return all(next(iter(result.uses), None) is None for result in op.results)
 
 
-def erase_dead_ops(program: Program, graph: Graph, folded: Set[Node], made: Sequence[Operation]) -> int:
+def erase_dead_ops(program: Program, graph: Graph, folded: Iterable[Node], made: Sequence[Operation]) -> int:
     """Returns how many of the erased ops were not constant: producers of inits that were never read."""
     constant = {op for op, _ in graph.ops}.union(made, graph.parameters)
     # An op is listed at the moment that it loses its last user, so no handle to an erased op is ever touched.

@@ -3,7 +3,7 @@
 import errno
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
@@ -57,8 +57,9 @@ class _Buffers(threading.local):
 
 
 class TensorWriter:
-    def __init__(self, descriptor: int, jobs: int, as_hex: bool = False) -> None:
-        self._descriptor, self._as_hex = descriptor, as_hex
+    def __init__(self, descriptor: int, jobs: int, advance: Callable[[int], None], as_hex: bool = False) -> None:
+        """`advance` hears how many bytes of the file each tile fills."""
+        self._descriptor, self._advance, self._as_hex = descriptor, advance, as_hex
         self._largest_tile = max(TILE_BYTES, _TILE_BUDGET_BYTES // max(jobs, 2))
         self._buffers = _Buffers()
 
@@ -90,6 +91,7 @@ class TensorWriter:
                 self._write_hex(run, start)
             else:
                 write_at(self._descriptor, run, start)
+        self._advance(data.size * (2 if encode else 1))
 
     def _write_hex(self, run: Array, offset: int) -> None:
         for at in range(0, run.size, TILE_BYTES // 2):

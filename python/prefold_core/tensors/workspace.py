@@ -10,6 +10,7 @@ import numpy as np
 
 from prefold_core.errors import PrefoldError, Unfoldable, too_much_work
 from prefold_core.tensors.memory import MappedFile
+from prefold_core.tensors.progress import stage
 from prefold_core.tensors.spill import Awaited, Spill
 from prefold_core.tensors.stored import Stored, in_memory
 from prefold_core.tensors.stream import TensorWriter, reserve, simplest
@@ -66,13 +67,13 @@ class Workspace:
         self.prepare(tensor)
         return self._store(tensor)
 
-    def array(self, tensor: Tensor) -> Array:
+    def array(self, tensor: Tensor, out: Array | None = None) -> Array:
         """All of a tensor, contiguous in memory."""
         self.prepare(tensor)
-        return self._array(tensor)
+        return self._array(tensor, out)
 
-    def _array(self, tensor: Tensor) -> Array:
-        out = np.empty(tensor.shape, tensor.dtype)
+    def _array(self, tensor: Tensor, room: Array | None = None) -> Array:
+        out = np.empty(tensor.shape, tensor.dtype) if room is None else room
 
         def fill(box: Box) -> None:
             tensor.read_into(box, section(out, (slice(span.start, span.stop) for span in box)))
@@ -91,8 +92,10 @@ class Workspace:
             raise too_much_work(f"it has to store {tensor.size:,} elements on the way")
         stored = self.shared(tensor.size, tensor.dtype)
         assert self._spill_file
-        with _temporary_storage():
-            run_tasks(TensorWriter(self._spill_file[0].fileno(), self.jobs).tasks(tensor, stored.offset), self.jobs)
+        with _temporary_storage(), stage("evaluating", tensor.nbytes) as advance:
+            run_tasks(
+                TensorWriter(self._spill_file[0].fileno(), self.jobs, advance).tasks(tensor, stored.offset), self.jobs
+            )
         return stored
 
     def shared(self, size: int, dtype: DType) -> Stored:

@@ -1,4 +1,4 @@
-"""What the default policy folds and keeps, and how the report says so."""
+"""Stored bytes: what folds together, where the cut backs up, and the budget."""
 
 import json
 
@@ -143,6 +143,7 @@ def test_the_json_report(tmp_path):
         "kept": 1,
         "reasons": {"unsupported": 1},
         "bytes_folded": 2400,
+        "steps_removed": 600,
         "bytes_before": 2400,
         "bytes_after": 2400,
     }
@@ -151,6 +152,7 @@ def test_the_json_report(tmp_path):
         "ops": ["linalg.transpose"],
         "bytes_in": 2400,
         "bytes_out": 2400,
+        "steps": 600,
         "engine": "layout",
         "status": "folded",
         "reason": None,

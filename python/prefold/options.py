@@ -1,0 +1,41 @@
+"""Checks the options that the file and in-memory interfaces share."""
+
+import os
+
+from prefold_core.formats.resources import alignment_fault
+from prefold_core.policy.settings import PRESETS, Policy
+from prefold_core.tensors.threads import available_cores
+from prefold_passes.fold import Options
+
+Path = str | os.PathLike[str]
+
+
+class UsageError(ValueError):
+    """An option's value is wrong, whatever the module."""
+
+
+def _policy(policy: Policy | Path) -> Policy:
+    if isinstance(policy, Policy):
+        return policy
+    name = os.fspath(policy)
+    if name in PRESETS:
+        return PRESETS[name]
+    from prefold_core.policy.file import read_policy, suggestion
+
+    if not (name.lower().endswith(".toml") or os.path.exists(name)):
+        raise UsageError(f"there is no policy '{name}'; {suggestion(name, PRESETS)}")
+    return read_policy(name)
+
+
+def checked_options(policy: Policy | Path, alignment: int, **switches: bool) -> Options:
+    if fault := alignment_fault(alignment):
+        raise UsageError(fault)
+    if switches.get("verify") and switches.get("dry_run"):
+        raise UsageError("a dry run evaluates too little to verify")
+    return Options(_policy(policy), alignment, **switches)
+
+
+def checked_jobs(jobs: int | None) -> int:
+    if jobs is not None and jobs < 1:
+        raise UsageError("jobs must be at least 1")
+    return jobs or available_cores()

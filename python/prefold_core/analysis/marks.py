@@ -1,0 +1,53 @@
+"""The marks that ops carry, or get from a policy's filters."""
+
+from collections.abc import Sequence
+from enum import Enum
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.locations import names_in
+
+
+class Mark(Enum):
+    KEEP = "prefold.keep"
+    FOLD = "prefold.fold"
+
+
+class Filter(NamedTuple):
+    """Shell-style patterns, all of which an op must match."""
+
+    op: str = "*"
+    function: str = "*"
+    location: str = "*"  # any name, file or `file:line:col` in the op's location
+
+    def matches(self, op: Operation) -> bool:
+        return (
+            fnmatchcase(op.name, self.op)
+            and (self.function == "*" or fnmatchcase(function_of(op), self.function))
+            and (self.location == "*" or any(fnmatchcase(name, self.location) for name in names_in(op.location)))
+        )
+
+
+def function_of(op: Operation) -> str:
+    """The name of the nearest symbol around the op."""
+    while (op := op.parent) is not None:
+        if "sym_name" in op.attributes:
+            return str(op.attributes["sym_name"].value)
+    return ""
+
+
+class Marks(NamedTuple):
+    keep: Sequence[Filter] = ()
+    fold: Sequence[Filter] = ()
+
+    def on(self, op: Operation) -> Mark | None:
+        """An op's own mark outranks a filter, and keeping outranks folding."""
+        attributes = op.attributes
+        if "prefold.keep" in attributes:
+            return Mark.KEEP
+        if "prefold.fold" in attributes:
+            return Mark.FOLD
+        if self.keep and any(filter.matches(op) for filter in self.keep):
+            return Mark.KEEP
+        return Mark.FOLD if self.fold and any(filter.matches(op) for filter in self.fold) else None

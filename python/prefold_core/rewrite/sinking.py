@@ -1,0 +1,57 @@
+"""Rebuilds elementwise ops on rearranged constants, in the place of the layout op that followed them."""
+
+from prefold_core.analysis.graph import Node
+from prefold_core.analysis.sunk import Sunk
+from prefold_core.dialects.rewriting import cloned, create, inlined
+from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.types import ValueType
+from prefold_core.rewrite.constants import ConstantMaker
+from prefold_core.tensors.tensor import Shape
+
+
+def replace_with_sunk(node: Node, sunk: Sunk, constants: ConstantMaker) -> None:
+    (op,) = node.ops
+    shape = node.results[0].type.static_shape or ()
+    with bindings_of(op).ir.InsertionPoint(op), op.location:
+        op.results[0].replace_all_uses_with(_generic(sunk, shape, tuple(range(len(shape))), op, constants))
+
+
+def _built(sunk: Sunk, user: Operation, position: int, before: Operation, constants: ConstantMaker) -> Value:
+    if sunk.tensor:
+        return constants.rearranged(sunk.value, sunk.tensor, before)
+    if sunk.operands:
+        return _generic(sunk, sunk.shape, sunk.axes, before, constants)
+    # Of equal ops, the one that is in scope.
+    reached = user.operands[position]
+    results = [op.results[sunk.value.position] for op in sunk.value.node.ops]
+    while reached not in results:
+        reached = reached.owner.operation.operands[0]
+    return reached
+
+
+def _generic(sunk: Sunk, shape: Shape, axes: tuple[int, ...], before: Operation, constants: ConstantMaker) -> Value:
+    ir, (old,) = bindings_of(before).ir, sunk.value.node.ops
+    inputs = [_built(operand, old, position, before, constants) for position, operand in enumerate(sunk.operands)]
+    type = str(ValueType(sunk.value.type.element, shape))
+    loops = ", ".join(f"d{axis}" for axis in range(len(axes)))
+    operand_axes = [*(operand.axes for operand in sunk.operands), axes]
+    maps = (f"affine_map<({loops}) -> ({', '.join(f'd{axes.index(axis)}' for axis in own)})>" for own in operand_axes)
+    attributes = {
+        "indexing_maps": f"[{', '.join(maps)}]",
+        "iterator_types": f"[{', '.join(['#linalg.iterator_type<parallel>'] * len(axes))}]",
+        "operandSegmentSizes": f"array<i32: {len(inputs)}, 1>",
+    }
+    operands = [*inputs, *create(old, "tensor.empty", [type], [])]
+    parsed = {name: ir.Attribute.parse(text) for name, text in attributes.items()}
+    new = ir.Operation.create("linalg.generic", [ir.Type.parse(type)], operands, parsed, regions=1, loc=old.location)
+    elements = [ir.Type.parse(part.value.type.element.name) for part in (*sunk.operands, sunk)]
+    block = ir.Block.create_at_start(new.regions[0], elements, [old.location] * len(elements))
+    with ir.InsertionPoint(block):
+        if len(old.regions):
+            body = old.regions[0].blocks[0]
+            results = inlined(body, list(block.arguments)[: len(body.arguments)])
+        else:
+            results = list(cloned(old, dict(zip(old.operands, block.arguments, strict=False))).results)
+            results[0].set_type(elements[-1])
+        create(old, "linalg.yield", [], results)
+    return new.results[0]

@@ -1,0 +1,111 @@
+"""Folding in the caller's own context. PREFOLD_BINDINGS names the namespace; this file needs nothing else."""
+
+import gc
+import os
+import re
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import prefold
+
+NAMESPACE = os.environ.get("PREFOLD_BINDINGS", "torch_mlir")
+ir, PassManager = import_module(f"{NAMESPACE}.ir"), import_module(f"{NAMESPACE}.passmanager").PassManager
+W = np.arange(200 * 300, dtype="f4").reshape(200, 300)
+
+TEXT = f"""func.func @main(%x: tensor<4x300xf32>, %y: tensor<4x200xf32>) -> (tensor<4x200xf32>, tensor<3x4xi1>) {{
+  %w = arith.constant dense_resource<w> : tensor<200x300xf32>
+  %e = tensor.empty() : tensor<300x200xf32>
+  %t = linalg.transpose ins(%w : tensor<200x300xf32>) outs(%e : tensor<300x200xf32>) permutation = [1, 0]
+  %half = arith.constant 0.5 : f32
+  %f = linalg.fill ins(%half : f32) outs(%e : tensor<300x200xf32>) -> tensor<300x200xf32>
+  %s = arith.mulf %t, %f : tensor<300x200xf32>
+  %r = linalg.matmul ins(%x, %s : tensor<4x300xf32>, tensor<300x200xf32>) outs(%y : tensor<4x200xf32>)
+      -> tensor<4x200xf32>
+  %m = arith.constant dense<[[1, 0, 0], [1, 1, 0], [0, 0, 0], [0, 0, 1]]> : tensor<4x3xi1>
+  %b = tensor.empty() : tensor<3x4xi1>
+  %mask = linalg.transpose ins(%m : tensor<4x3xi1>) outs(%b : tensor<3x4xi1>) permutation = [1, 0]
+  return %r, %mask : tensor<4x200xf32>, tensor<3x4xi1>
+}}
+{{-# dialect_resources: {{ builtin: {{ w: "0x04000000{W.tobytes().hex()}" }} }} #-}}"""
+
+LOOP = """func.func @main() -> i32 {
+  %one = arith.constant 1 : i32
+  %six = arith.constant 6 : i32
+  %r = scf.for %i = %one to %six step %one iter_args(%p = %one) -> i32 : i32 {
+    %q = arith.muli %p, %i : i32
+    scf.yield %q : i32
+  }
+  return %r : i32
+}"""
+
+
+def assert_folded(text):
+    assert not re.search("transpose|arith.mulf|fill", text)
+    assert "[[true, true, false, false], [false, true, false, false], [false, false, false, true]]" in text
+    assert re.findall(r'(\w+): "0x10000000(\w+)"', text) == [("w_mulf", (W.T / 2).tobytes().hex().upper())]
+
+
+def test_in_place_with_results_that_outlive_the_call():
+    module = ir.Module.parse(TEXT, ir.Context())
+    assert len(prefold.fold(module).folded) == 2
+    gc.collect()
+    overwriting = [np.ones(W.shape, "f4") for _ in range(20)]
+    assert module.operation.verify() and overwriting
+    assert_folded(str(module))
+    assert not prefold.fold(module).folded
+
+
+def test_a_dry_run_changes_nothing():
+    module = ir.Module.parse(TEXT, ir.Context())
+    before = str(module)
+    assert len(prefold.fold(module, dry_run=True).folded) == 2
+    assert str(module) == before
+
+
+def test_as_a_pass():
+    with ir.Context():
+        module, manager, folding = ir.Module.parse(TEXT), PassManager(), prefold.as_pass()
+        manager.add("cse")
+        if NAMESPACE == "mlir":  # LLVM 19 has no Python passes
+            with pytest.raises(TypeError, match="no Python passes"):
+                manager.add(folding)
+            return
+        manager.add(folding)
+        manager.add("symbol-dce")
+        manager.run(module.operation)
+        assert len(folding.report.folded) == 2
+        assert_folded(str(module))
+
+        with pytest.raises(ir.MLIRError, match="resource 'w' has 239996 bytes"):
+            short = ir.Module.parse(TEXT.replace('"0x0400000000000000', '"0x04000000'), ir.Context())
+            manager = PassManager(context=short.context)
+            manager.add(folding)
+            manager.run(short.operation)
+
+
+def test_the_jit_works_or_says_what_is_missing():
+    module = ir.Module.parse(LOOP, ir.Context())
+    report = prefold.fold(module)
+    if NAMESPACE == "iree.compiler":
+        assert "have no ExecutionEngine" in report.kept[0].explanation
+    else:
+        assert "arith.constant 120 : i32" in str(module), report.kept
+
+
+def test_evaluate():
+    module = ir.Module.parse(LOOP, ir.Context())
+    product = module.body.operations[0].regions[0].blocks[0].operations[2].regions[0].blocks[0].operations[0]
+    assert prefold.evaluate(product, [6, 7]) == [42]
+
+
+def test_the_command(tmp_path):
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "prefold", "--bindings", NAMESPACE, *arguments]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
+
+    run("-", "-o", tmp_path / "out.mlirbc", input=TEXT)
+    assert_folded(run(tmp_path / "out.mlirbc"))
