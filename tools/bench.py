@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import modules
+from benchmark import inference, modules
 from benchmark.catalogue import MODELS, WORKLOADS
 from benchmark.peers import Peers
 
@@ -18,6 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     add("inputs", nargs="*", metavar="MODULE", help=f"a file, or a model to export: {', '.join(MODELS)}")
     add("--peers", type=Path, default=Path(sys.executable), metavar="PYTHON", help="a Python with prefold[bench]")
     add("--text", action="store_true", help="export models as text instead of bytecode")
+    add("--inference", action="store_true", help="time the models themselves, unfolded and under each preset")
     add("--kernels", action="store_true", help="time the kernels on one thread")
     add("--numerics", action="store_true", help="time a quantisation and an adapter merge beside NumPy")
     add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
@@ -40,7 +41,7 @@ def main() -> None:
     peers = Peers(options.peers)
     for name in options.inputs:
         module = Path(name) if Path(name).is_file() else peers.export(name, options.exports, options.text)
-        modules.compare(module, peers, options.runs)
+        (inference if options.inference else modules).compare(module, peers, options.runs)
     for name in WORKLOADS if options.numerics else ():
         script = [sys.executable, "-m", "benchmark.workloads", name]
         with tempfile.TemporaryDirectory() as folder:

@@ -62,7 +62,7 @@ def _run() -> int:
         if options.get("dry_run"):
             with output_file(STANDARD_STREAM) as descriptor:
                 write_at(descriptor, report.to_table().encode(errors="backslashreplace"), 0)
-        print(f"prefold: {report}", file=sys.stderr)
+        print(f"prefold{' (dry run)' if options.get('dry_run') else ''}: {report}", file=sys.stderr)
     except UsageError as error:
         parser.error(str(error))
     except PrefoldError as error:

@@ -17,3 +17,9 @@ def test_bench_times_what_it_has_and_names_what_it_lacks():
     for tool in "prefold", "prefold.fold_file", "cp":
         assert re.search(rf"^{tool} +\d+\.\d+ .*x$", done.stdout, re.MULTILINE)
     assert re.search(r"^IREE +not installed", done.stdout, re.MULTILINE)
+
+
+def test_bench_times_inference_under_each_preset():
+    command = ["tools/bench", "examples/linear.mlir", "--inference", "--runs=1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert re.search(r"^plain loops( +\d+\.\d+){3}$", done.stdout, re.MULTILINE)

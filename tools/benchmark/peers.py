@@ -40,6 +40,13 @@ class Peers:
         arguments = [str(module), *_IREE_PASSES, *form, "-o", str(output)]
         return [str(package / "_mlir_libs/iree-opt"), *arguments] if package else None
 
+    def iree_tools(self) -> tuple[Path, Path] | None:
+        """The compiler, and the program that times what it makes."""
+        compiler, runtime = self._locate("iree.compiler"), self._locate("iree._runtime_libs")
+        if not (compiler and runtime):
+            return None
+        return compiler / "_mlir_libs/iree-compile", runtime / "iree-benchmark-module"
+
     def onnx_runtime(self, model: Path, output: Path) -> list[str] | None:
         command = [self._python, "-I", "-c", _ONNX_RUNTIME, str(model), str(output)]
         return command if self._locate("onnxruntime") else None

@@ -1,6 +1,7 @@
 """The vectorised engine: any structured op, known only by its maps and its body."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from prefold_core.evaluate.call import Call, Operand
 from prefold_core.evaluate.computed import Computed, Feed, Nest
 from prefold_core.evaluate.layouts import padded_shape, result_shape
 from prefold_core.evaluate.loops import loop_sizes, over_loops
-from prefold_core.ir.affine import AffineMap, Linear, input_at
+from prefold_core.ir.affine import AffineMap, Linear, affine_map, input_at
 from prefold_core.ir.steps import INDEXING_MAPS, Instruction, Region, Step
 from prefold_core.ir.types import Element, ValueType
 from prefold_core.numerics import scalars
@@ -33,8 +34,9 @@ class _Structured(NamedTuple):
     results: Sequence[Element]
 
 
+@cache
 def _identity(rank: int) -> AffineMap:
-    return AffineMap(rank, tuple(input_at(axis, rank) for axis in range(rank)))
+    return affine_map(rank, tuple(input_at(axis, rank) for axis in range(rank)))
 
 
 def _linalg(call: Call) -> _Structured:
@@ -55,7 +57,7 @@ def _elementwise(call: Call) -> _Structured:
     arguments = tuple(range(len(inputs) + len(elements)))
     results = tuple(range(len(arguments), len(arguments) + len(step.results)))
     body = Region(arguments, (Instruction(step, arguments[: len(inputs)], results),), results or (0,))
-    identity, scalar = _identity(len(shape)), AffineMap(len(shape), ())
+    identity, scalar = _identity(len(shape)), affine_map(len(shape))
     operands = [(operand, identity if operand.tensor.shape else scalar) for operand in inputs]
     return _Structured(body, shape, [*operands, *[(None, identity)] * len(elements)], elements)
 
@@ -162,7 +164,7 @@ def _nest(call: Call, op: _Structured, reduced: list[int], kept: list[int]) -> N
     # An op whose region has no arguments for its inits never reads them.
     arguments = [*body.arguments, *range(1 << 32, (1 << 32) + len(op.operands) - len(body.arguments))]
     carried = arguments[len(op.operands) - len(op.results) :]
-    sources = {value: (call.operand(value), AffineMap(len(order), ())) for value in sorted(used - indexed) if value < 0}
+    sources = {value: (call.operand(value), affine_map(len(order))) for value in sorted(used - indexed) if value < 0}
     sources |= {
         v: (operand, map) for v, (operand, map) in zip(arguments, op.operands, strict=True) if operand and v in used
     }

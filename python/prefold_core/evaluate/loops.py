@@ -27,6 +27,8 @@ def loop_sizes(call: Call) -> Shape:
 
 def over_loops(tensor: Tensor, map: AffineMap, loops: Shape) -> Tensor | None:
     """The element that each trip reads, as a layout. None if the map is not linear."""
+    if tensor.size and loops == tensor.shape and map.dimensions == tuple(range(len(loops))):
+        return tensor
     rows = [result for result in map.results if isinstance(result, Linear)]
     if len(rows) < len(map.results):
         return None

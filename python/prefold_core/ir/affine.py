@@ -36,10 +36,11 @@ Expression = Linear | Binary
 class AffineMap(NamedTuple):
     inputs: int
     results: tuple[Expression, ...]
+    dimensions: tuple[int | None, ...]  # for each result that is just one input, its position
 
-    @property
-    def dimensions(self) -> list[int | None]:
-        return [result.dimension if isinstance(result, Linear) else None for result in self.results]
+
+def affine_map(inputs: int, results: tuple[Expression, ...] = ()) -> AffineMap:
+    return AffineMap(inputs, results, tuple(r.dimension if isinstance(r, Linear) else None for r in results))
 
 
 def input_at(position: int, inputs: int) -> Linear:
@@ -47,7 +48,7 @@ def input_at(position: int, inputs: int) -> Linear:
 
 
 def read_map(map: Any) -> AffineMap:
-    return AffineMap(map.n_inputs, tuple(_expression(result, map.n_dims, map.n_inputs) for result in map.results))
+    return affine_map(map.n_inputs, tuple(_expression(result, map.n_dims, map.n_inputs) for result in map.results))
 
 
 def _concrete(expression: Any) -> Any:

@@ -18,7 +18,10 @@ class Step(NamedTuple):
     regions: tuple["Region", ...] = ()
 
     def get(self, name: str, default: Any = None) -> Any:
-        return next((value for key, value in self.attributes if key == name), default)
+        for key, value in self.attributes:
+            if key == name:
+                return value
+        return default
 
     @property
     def flags(self) -> list[str]:

@@ -86,6 +86,8 @@ def broadcast(scalar: Tensor, shape: Shape) -> Tensor:
 
 def transpose(tensor: Tensor, permutation: Sequence[int]) -> Tensor:
     rank = len(tensor.shape)
+    if tensor.size and list(permutation) == list(range(rank)):
+        return tensor
     return window(tensor, (0,) * rank, [Mode(tensor.shape[axis], unit_step(rank, axis)) for axis in permutation])
 
 
