@@ -1,0 +1,9 @@
+load("//tests:pytest.bzl", "pytest_files")
+
+pytest_files(
+    name = "manual",
+    data = [
+        "//docs",
+        "//examples",
+    ],
+)

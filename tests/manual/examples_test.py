@@ -1,0 +1,41 @@
+"""The manual's examples do what it says."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import prefold
+
+
+def blocks(language):
+    pages = sorted(Path("docs").glob("*.md"))
+    found = [text for page in pages for text in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: f"{len(code)} characters")
+def test_python(code, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(Path("examples").absolute())
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+
+
+def test_console():
+    for session in blocks("console"):
+        command, _, expected = session.removeprefix("$ ").partition("\n")
+        done = subprocess.run([sys.executable, "-m", *command.split()], capture_output=True, text=True, check=True)
+        assert done.stdout + done.stderr == expected
+
+
+def test_policy_files_load_and_state_the_defaults(tmp_path):
+    for text in blocks("toml"):
+        (tmp_path / "policy.toml").write_text(text)
+        assert prefold.fold_file("examples/linear.mlir", policy=tmp_path / "policy.toml", dry_run=True).folded
+    stated = tomllib.loads(blocks("toml")[0])
+    assert stated.pop("preset") == "default"
+    assert prefold.Policy(**stated) == prefold.Policy()
