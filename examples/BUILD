@@ -4,5 +4,8 @@ filegroup(
         ["**"],
         exclude = ["BUILD"],
     ),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__pkg__",
+    ],
 )

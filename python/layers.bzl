@@ -15,6 +15,7 @@ _LAYERS = [
     "python/prefold_core/compiled",
     "python/prefold_core/evaluate",
     "python/prefold_core/rewrite",
+    "python/prefold_runners",
     "passes/prefold_passes",
     "python/prefold",
 ]

@@ -6,5 +6,6 @@ layer(
     deps = [
         "//python/prefold_core/evaluate",
         "//python/prefold_core/rewrite",
+        "//python/prefold_runners",
     ],
 )

@@ -76,6 +76,7 @@ class Describer:
             return lambda node: reasons.get(node) == reasons[root]
 
         kept = [self._tree(root, kept_with(root), listed, cut.running[root], cut) for root in roots]
+        kept = [t._replace(ops=t.ops[:-1]) if root in sunk else t for root, t in zip(roots, kept, strict=True)]
         kept += [self._obstacle(obstacle, cut) for obstacle in graph.obstacles]
         after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
         return Outcome(folded, kept, stored_bytes(graph, measures), after)

@@ -1,10 +1,11 @@
 """The fold pass: find the trees, ask the policy, evaluate, replace."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from prefold_core.analysis.graph import Node, Value
 from prefold_core.analysis.marks import Marks
+from prefold_core.analysis.routines import Routine, Trigger
 from prefold_core.analysis.sunk import Sunk
 from prefold_core.analysis.trees import find_trees
 from prefold_core.errors import PrefoldError, Reason, Refusal
@@ -23,10 +24,15 @@ from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
 from prefold_passes.decisions import Describer, Outcome, Tree
 
+if TYPE_CHECKING:
+    from prefold_runners.manifest import Manifest
+
 
 class Options(NamedTuple):
     policy: Policy
-    alignment: int = 16
+    alignment: int
+    manifest: "Manifest | None"
+    run_on: str | None
     verify: bool = False
     outline_constants: bool = False
     dry_run: bool = False  # decide one round, evaluate nothing large, and change nothing
@@ -34,12 +40,23 @@ class Options(NamedTuple):
 
 
 def fold(program: Program, options: Options, workspace: Workspace) -> Outcome:
+    if options.manifest is None:
+        return _fold_in_rounds(program, options, workspace, {})
+    from prefold_runners.session import open_routines
+
+    with open_routines(options.manifest, options.run_on) as routines:
+        return _fold_in_rounds(program, options, workspace, routines)
+
+
+def _fold_in_rounds(
+    program: Program, options: Options, workspace: Workspace, routines: Mapping[Trigger, Routine]
+) -> Outcome:
     policy = options.policy
     folded: list[Tree] = []
     opaque: dict[Operation, Refusal] = {}  # loops and branches that were kept, and may hold trees of their own
     before = None
     while True:
-        graph = find_trees(program, Marks(policy.keep, policy.fold), opaque)
+        graph = find_trees(program, Marks(policy.keep, policy.fold), opaque, routines)
         plan = Plan(program.bindings, graph, policy, workspace)
         cutter, results = Cutter(graph, plan.measures, policy, program.name), Results(plan, options.dry_run)
         while not results.settle((cut := cutter.choose(plan.failures, spent_bytes(program))).folded):

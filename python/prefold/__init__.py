@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from prefold_core.policy.candidate import Candidate
     from prefold_core.policy.settings import Policy
     from prefold_passes.decisions import Tree
+    from prefold_runners.build import include_folder
 
 __all__ = [
     "Candidate",
@@ -32,6 +33,7 @@ __all__ = [
     "fold",
     "fold_file",
     "from_text",
+    "include_folder",
     "register_dialect",
     "rewriting",
 ]
@@ -52,6 +54,7 @@ _HOMES = {
     "fold": "prefold.embedding",
     "fold_file": "prefold.pipeline",
     "from_text": "prefold_core.dialects.rewriting",
+    "include_folder": "prefold_runners.build",
     "register_dialect": "prefold_core.dialects.registry",
     "rewriting": "prefold_core.dialects.rewriting",
 }

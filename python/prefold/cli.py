@@ -11,6 +11,7 @@ _EXAMPLES = """examples:
   prefold model.mlirbc -o folded.mlirbc
   prefold model.mlir -o model.mlir --report decisions.json
   prefold model.mlirbc --policy keep-layout --dry-run
+  prefold model.mlirbc -o packed.mlirbc --routines vendor.toml --run-on both
   mlir-opt --canonicalize model.mlir | prefold - | less
 """
 
@@ -30,6 +31,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--emit-bytecode", action="store_true", help="write bytecode; an output named *.mlirbc implies it")
     add("--mlir-print-debuginfo", dest="print_debuginfo", action="store_true", help="print locations in text")
     add("--policy", metavar="NAME|FILE.toml", help="default, small, keep-layout, all, or a file")
+    add("--routines", metavar="FILE.toml", help="a manifest of outside code that calls may be folded with")
+    add("--run-on", metavar="host|target|both", help="where routines run (default: their target, if they name one)")
     add("--dry-run", action="store_true", help="print what would be folded and why not; write no module")
     add("--outline-constants", action="store_true", help="move large inline constants out to resources")
     add("--verify", action="store_true", help="compute each folded tree again with another engine, and compare")

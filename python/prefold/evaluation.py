@@ -35,7 +35,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
     if len(operands) > len(op.operands):
         raise ValueError(f"'{op.name}' has {len(op.operands)} operands, not {len(operands)}")
     with op.context, bindings.ir.Location.unknown(), closing(Workspace(available_cores())) as workspace:
-        finder = Finder(HeldProgram(op, workspace), Marks())
+        finder = Finder(HeldProgram(op, workspace), Marks(), {})
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
             if operand is not None:

@@ -2,12 +2,14 @@
 
 import os
 
+from prefold_core.analysis.marks import Filter
 from prefold_core.formats.resources import alignment_fault
 from prefold_core.policy.settings import PRESETS, Policy
 from prefold_core.tensors.threads import available_cores
 from prefold_passes.fold import Options
 
 Path = str | os.PathLike[str]
+RUN_ON = "host", "target", "both"
 
 
 class UsageError(ValueError):
@@ -16,23 +18,36 @@ class UsageError(ValueError):
 
 def _policy(policy: Policy | Path) -> Policy:
     if isinstance(policy, Policy):
+        if not all(isinstance(filter, Filter) for filter in (*policy.keep, *policy.fold)):
+            raise UsageError("a policy's keep and fold hold prefold.Filter objects, such as Filter(op='linalg.*')")
         return policy
     name = os.fspath(policy)
     if name in PRESETS:
         return PRESETS[name]
-    from prefold_core.policy.file import read_policy, suggestion
+    from prefold_core.formats.toml_file import suggestion
+    from prefold_core.policy.file import read_policy
 
     if not (name.lower().endswith(".toml") or os.path.exists(name)):
         raise UsageError(f"there is no policy '{name}'; {suggestion(name, PRESETS)}")
     return read_policy(name)
 
 
-def checked_options(policy: Policy | Path, alignment: int, **switches: bool) -> Options:
+def checked_options(
+    policy: Policy | Path, alignment: int, routines: Path | None, run_on: str | None, **switches: bool
+) -> Options:
     if fault := alignment_fault(alignment):
         raise UsageError(fault)
     if switches.get("verify") and switches.get("dry_run"):
         raise UsageError("a dry run evaluates too little to verify")
-    return Options(_policy(policy), alignment, **switches)
+    if run_on not in (None, *RUN_ON):
+        raise UsageError(f"routines run on {', '.join(RUN_ON)}, not on '{run_on}'")
+    if routines is None:
+        if run_on:
+            raise UsageError("there are no routines to run without a manifest")
+        return Options(_policy(policy), alignment, None, None, **switches)
+    from prefold_runners.manifest import read_manifest
+
+    return Options(_policy(policy), alignment, read_manifest(os.fspath(routines)), run_on, **switches)
 
 
 def checked_jobs(jobs: int | None) -> int:

@@ -32,6 +32,8 @@ def fold_file(
     output: Path = STANDARD_STREAM,
     *,
     policy: Policy | Path = "default",
+    routines: Path | None = None,
+    run_on: str | None = None,
     dry_run: bool = False,
     verify: bool = False,
     outline_constants: bool = False,
@@ -52,7 +54,14 @@ def fold_file(
         _check_report(str(report), input, output)
     as_html, jobs = str(report).endswith(".html"), checked_jobs(jobs)
     options = checked_options(
-        policy, alignment, dry_run=dry_run, verify=verify, outline_constants=outline_constants, drawings=as_html
+        policy,
+        alignment,
+        routines,
+        run_on,
+        dry_run=dry_run,
+        verify=verify,
+        outline_constants=outline_constants,
+        drawings=as_html,
     )
     source, mlir = Source(input), load_bindings(bindings)
     with ExitStack() as stack:

@@ -17,7 +17,8 @@ class ProgressBar:
             self._draw("")
         elif not ended and now >= self._next_draw:
             self._next_draw, filled = now + _REDRAW_SECONDS, round(_WIDTH * min(share, 1))
-            self._draw(f"{label} [{'#' * filled}{'.' * (_WIDTH - filled)}] {share:4.0%} {now - self._start:.0f} s")
+            bar = f"[{'#' * filled}{'.' * (_WIDTH - filled)}] {share:4.0%} " if share else ""
+            self._draw(f"{label} {bar}{now - self._start:.0f} s")
 
     def _draw(self, line: str) -> None:
         self._drawn = bool(line)

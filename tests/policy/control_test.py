@@ -106,3 +106,37 @@ def test_a_control_function_outranks_growth_even_where_that_backs_up(tmp_path):
     text = b.text(w, b.concat([t, t], 0))
     output = fold(tmp_path, text, policy=prefold.Policy(control=lambda tree: tree.ops == ("linalg.transpose",) or None))
     assert (output.ops["linalg.transpose"], output.reasons) == (0, ["growth"])
+
+
+BODY = """linalg.map ins(%w : tensor<2xf32>) outs(%w : tensor<2xf32>) (%x: f32, %init: f32) {
+  %y = math.exp %x MARK : f32
+  linalg.yield %y : f32 }"""
+BRANCH = """scf.execute_region -> tensor<2xf32> {
+  %y = math.exp %w MARK : tensor<2xf32>
+  scf.yield %y : tensor<2xf32> }"""
+
+
+@pytest.mark.parametrize("op", [BODY, BRANCH, "func.call @callee(%w) : (tensor<2xf32>) -> tensor<2xf32>"])
+@pytest.mark.parametrize(("mark", "filters"), [("{prefold.keep}", ()), ("", (prefold.Filter(op="math.exp"),))])
+def test_to_keep_an_op_keeps_what_holds_or_calls_it(tmp_path, op, mark, filters):
+    text = f"""func.func @callee(%x: tensor<2xf32>) -> tensor<2xf32> {{
+      %y = math.exp %x MARK : tensor<2xf32>
+      return %y : tensor<2xf32> }}
+    func.func @main() -> tensor<2xf32> {{
+      %w = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+      %r = {op}
+      return %r : tensor<2xf32> }}"""
+    output = fold(tmp_path, text.replace("MARK", mark), policy=prefold.Policy(keep=filters))
+    assert (output.results, set(output.reasons)) == ([None], {"marked"})
+
+
+def test_a_mark_on_a_function_covers_its_ops(tmp_path):
+    text = TWO.replace("xf32> {\n", "xf32> attributes {prefold.keep} {\n", 1)
+    output = fold(tmp_path, text)
+    assert (output.ops["arith.negf"], output.reasons, output.results != [None]) == (1, ["marked"], True)
+
+
+def test_only_the_callees_of_folded_calls_go(tmp_path):
+    callee = "func.func private @f() -> i32 { %x = arith.constant 1 : i32\n return %x : i32 }"
+    caller = "func.func @main() -> i32 { %x = call @f() : () -> i32\n return %x : i32 }"
+    assert fold(tmp_path, f"module @a {{ {callee} {caller} }} module @b {{ {callee} }}").text.count("@f") == 1

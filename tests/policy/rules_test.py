@@ -134,3 +134,28 @@ def test_small_resources_come_in_and_large_constants_go_out(tmp_path, outline):
     output = fold(tmp_path, b.text(*values), outline_constants=outline)
     output.assert_returns(*(value.array for value in values))
     assert sorted(map(len, output.blobs.values())) == [260, 264][: 1 + outline]
+
+
+def test_a_layout_stays_if_another_constant_names_the_narrow_blob(tmp_path):
+    b = Builder()
+    value = b.transpose(dequantised(b))
+    alias = b.emit(np.empty(48 * 64, "i1"), "arith.constant dense_resource<w0> : tensor<3072xi8>")
+    output = fold(tmp_path, b.text(value, alias))
+    assert (output.ops["linalg.transpose"], output.stored_bytes) == (1, 3072)
+
+
+def test_an_op_keeps_its_attributes_when_a_layout_moves_past_it(tmp_path):
+    b = Builder()
+    text = b.text(b.transpose(dequantised(b))).replace("indexing_maps", "my.tag, indexing_maps")
+    output = fold(tmp_path, text)
+    assert (output.ops["linalg.transpose"], output.text.count("my.tag")) == (0, 1)
+
+
+def test_merging_an_adapter_does_not_dequantise(tmp_path):
+    b = Builder()
+    w, left, right = dequantised(b), b.resource(normal((48, 4))), b.resource(normal((4, 64)))
+    merged = b.emit(
+        w.array, f"linalg.matmul ins({left.name}, {right.name} : {left.type}, {right.type}) outs({w}) -> {w.type}"
+    )
+    output = fold(tmp_path, b.text(merged))
+    assert (output.ops["linalg.matmul"], set(output.reasons)) == (1, {"widening"})

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     peak_mib: float
 
 
-def _measure(command: list[str]) -> Sample | str:
+def measure(command: list[str]) -> Sample | str:
     """A failure gives the end of what the command printed."""
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
@@ -60,7 +60,7 @@ def compare(module: Path, peers: Peers, runs: int, rivals: Mapping[str, list[str
         samples: dict[str, list[Sample]] = {name: [] for name in commands}
         for _ in range(runs + 1):
             for name, command in commands.items():
-                result = command if isinstance(command, str) else _measure(command)
+                result = command if isinstance(command, str) else measure(command)
                 output.unlink(missing_ok=True)
                 if isinstance(result, str):
                     commands[name] = result

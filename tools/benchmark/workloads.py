@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,21 +50,27 @@ _WORKLOADS = {
 }
 
 
-def _write(name: str, folder: Path) -> None:
+def write_module(path: Path, arrays: Mapping[str, Any], element: str, result: str, ops: str) -> None:
+    """Bytecode in which each array is a resource with its key's name, and @main returns the `%r` of `ops`."""
     from torch_mlir import ir
 
-    workload, rng = _WORKLOADS[name], np.random.default_rng(0)
-    arrays = {key: rng.standard_normal(shape, np.float32) for key, shape in workload.shapes.items()}
-    constants = (
-        f"%{key} = arith.constant dense<0.0> : tensor<{'x'.join(map(str, a.shape))}xf32>" for key, a in arrays.items()
-    )
-    body = "\n".join([*constants, f"%empty = tensor.empty() : {workload.result}", workload.ops])
-    with ir.Context(), (folder / f"{name}.mlirbc").open("wb") as file:
-        module = ir.Module.parse(f"func.func @main() -> {workload.result} {{ {body}\nreturn %r : {workload.result} }}")
+    types = {key: f"tensor<{'x'.join(map(str, array.shape))}x{element}>" for key, array in arrays.items()}
+    constants = "".join(f"%{key} = arith.constant dense_resource<__elided__> : {type}\n" for key, type in types.items())
+    with ir.Context() as context, path.open("wb") as file:
+        context.allow_unregistered_dialects = True
+        module = ir.Module.parse(f"func.func @main() -> {result} {{ {constants}{ops}\nreturn %r : {result} }}")
         for op, (key, array) in zip(module.body.operations[0].regions[0].blocks[0], arrays.items(), strict=False):
             op.attributes["value"] = ir.DenseResourceElementsAttr.get_from_buffer(array, key, op.result.type)
-            np.save(folder / key, array)
         module.operation.write_bytecode(file)
+
+
+def _write(name: str, folder: Path) -> None:
+    workload, rng = _WORKLOADS[name], np.random.default_rng(0)
+    arrays = {key: rng.standard_normal(shape, np.float32) for key, shape in workload.shapes.items()}
+    ops = f"%empty = tensor.empty() : {workload.result}\n{workload.ops}"
+    write_module(folder / f"{name}.mlirbc", arrays, "f32", workload.result, ops)
+    for key, array in arrays.items():
+        np.save(folder / key, array)
 
 
 def _with_numpy(name: str, folder: Path, output: str) -> None:

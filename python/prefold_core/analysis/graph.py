@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from prefold_core.analysis.marks import Mark
+from prefold_core.analysis.routines import Site
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Refusal
@@ -74,6 +75,7 @@ class Node:
         "ops",
         "outlined",
         "results",
+        "site",
         "step",
         "unread",
         "unused",
@@ -86,6 +88,7 @@ class Node:
         self.unread: frozenset[int] = frozenset()
         self.results = [Value(self, position, type) for position, type in enumerate(step.results)]
         self.outlined = False  # the step has only its name and types, and an outline says the rest
+        self.site: Site | None = None  # if outside code computes it
         self.ops: list[Operation] = []
         self.mark: Mark | None = None
         self.unused = False  # one of its ops has no user at all

@@ -19,12 +19,12 @@ class Filter(NamedTuple):
 
     op: str = "*"
     function: str = "*"
-    location: str = "*"  # any name, file or `file:line:col` in the op's location
+    location: str = "*"  # any name, file, `file:line` or `file:line:col` in the op's location
 
     def matches(self, op: Operation) -> bool:
         return (
             fnmatchcase(op.name, self.op)
-            and (self.function == "*" or fnmatchcase(function_of(op), self.function))
+            and (self.function == "*" or fnmatchcase(function_of(op), self.function.removeprefix("@")))
             and (self.location == "*" or any(fnmatchcase(name, self.location) for name in names_in(op.location)))
         )
 
@@ -37,17 +37,21 @@ def function_of(op: Operation) -> str:
     return ""
 
 
+def written_mark(op: Operation) -> Mark | None:
+    attributes = op.attributes
+    return Mark.KEEP if "prefold.keep" in attributes else Mark.FOLD if "prefold.fold" in attributes else None
+
+
 class Marks(NamedTuple):
     keep: Sequence[Filter] = ()
     fold: Sequence[Filter] = ()
 
-    def on(self, op: Operation) -> Mark | None:
-        """An op's own mark outranks a filter, and keeping outranks folding."""
-        attributes = op.attributes
-        if "prefold.keep" in attributes:
+    def on(self, op: Operation, inside: Sequence[Operation] = ()) -> Mark | None:
+        """A written mark outranks a filter, and keeping outranks folding. To keep what is `inside` an op, keep it."""
+        if any(written_mark(nested) is Mark.KEEP for nested in inside):
             return Mark.KEEP
-        if "prefold.fold" in attributes:
-            return Mark.FOLD
-        if self.keep and any(filter.matches(op) for filter in self.keep):
+        if mark := written_mark(op):
+            return mark
+        if self.keep and any(filter.matches(each) for filter in self.keep for each in (op, *inside)):
             return Mark.KEEP
         return Mark.FOLD if self.fold and any(filter.matches(op) for filter in self.fold) else None

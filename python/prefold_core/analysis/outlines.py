@@ -14,7 +14,7 @@ from prefold_core.ir.bindings import Operation
 from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops
+from prefold_core.ir.walking import all_ops, module_around
 
 TREE = "prefold.tree"
 
@@ -29,6 +29,7 @@ class Contents(NamedTuple):
     callees: dict[str, Operation]
     constants: list[Operation]  # inside it or its callees
     dialects: set[str]
+    inside: list[Operation]  # all other ops that run when it does, and its callees
 
 
 class Outliner:
@@ -46,7 +47,7 @@ class Outliner:
 
     def contents(self, op: Operation, unread: Sequence[int] = ()) -> Contents:
         """Raises Rejected unless the op is pure and all that it uses is constant."""
-        found = Contents([], set(), [], [], {}, [], set())
+        found = Contents([], set(), [], [], {}, [], set(), [])
         inside = all_ops(op)
         own = {value for nested in inside[1:] for value in nested.results}
         own |= {a for nested in inside for region in nested.regions for block in region for a in block.arguments}
@@ -60,7 +61,8 @@ class Outliner:
                     self._add_parameter(self._parameters[value], found)
                 elif value not in own and not (nested is op and position in unread):
                     raise Rejected
-        self._check_purity([(nested.name, nested) for nested in inside], found)
+        self._check_purity(named := [(nested.name, nested) for nested in inside], found)
+        found.inside.extend([*(nested for _, nested in named[1:]), *found.callees.values()])
         return found
 
     def _must_stay_constant(self, user: str, position: int, value: Value) -> bool:
@@ -86,6 +88,7 @@ class Outliner:
                     found.indirect.append(value)
 
     def _check_purity(self, ops: list[tuple[str, Operation]], found: Contents) -> None:
+        """Adds the callees' ops to `ops`."""
         for position, (name, op) in enumerate(ops):
             if dialect := dialect_of(name):
                 found.dialects.add(dialect.name)
@@ -94,24 +97,24 @@ class Outliner:
             elif name == core.CALL:
                 symbol = op.attributes["callee"].value
                 if symbol not in found.callees:
-                    found.callees[symbol] = callee = self._callee(op, symbol)
+                    if (callee := self.definition(op, symbol)) is None:
+                        raise Rejected(
+                            f"the function @{symbol} has no body, and is not a routine that it calls directly"
+                        )
+                    found.callees[symbol] = callee
                     if callee not in self._functions:
                         self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
                     ops += self._functions[callee]
             elif not (is_pure(name) or (position and core.belongs_inside(name))):
                 raise Rejected(f"'{name}' is unknown, has effects, is random, or has no exact lowering")
 
-    def _callee(self, call: Operation, symbol: str) -> Operation:
-        scope = call.parent
-        while scope.parent is not None and not scope.name.endswith(".module"):
-            scope = scope.parent
+    def definition(self, call: Operation, symbol: str) -> Operation | None:
+        scope = module_around(call)
         if scope not in self._symbols:
             ops = (view.operation for view in scope.regions[0].blocks[0].operations)
             self._symbols[scope] = {op.attributes["sym_name"].value: op for op in ops if op.name == "func.func"}
         callee = self._symbols[scope].get(symbol)
-        if callee is None or not len(callee.regions[0].blocks):
-            raise Rejected(f"the function @{symbol} has no body")
-        return callee
+        return callee if callee is not None and len(callee.regions[0].blocks) else None
 
     def outline(self, op: Operation, found: Contents) -> tuple[Outline, list[Value]]:
         """Raises Unfoldable if a constant inside has no data."""

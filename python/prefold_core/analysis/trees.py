@@ -1,12 +1,13 @@
 """Finds the constant trees of a module in one walk."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Outline, Value
 from prefold_core.analysis.literals import read_literal
-from prefold_core.analysis.marks import Mark, Marks
+from prefold_core.analysis.marks import Mark, Marks, written_mark
 from prefold_core.analysis.outlines import Outliner
+from prefold_core.analysis.routines import Routine, Site, Trigger, scalars_of, trigger_of
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
 from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
@@ -21,12 +22,15 @@ from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import ops_inside
 
 
-def find_trees(program: Program, marks: Marks, opaque: Mapping[Operation, Refusal]) -> Graph:
+def find_trees(
+    program: Program, marks: Marks, opaque: Mapping[Operation, Refusal], routines: Mapping[Trigger, Routine]
+) -> Graph:
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
-    finder = Finder(program, marks)
-    stack = [iter(ops_inside(program.module.operation))]
+    finder = Finder(program, marks, routines)
+    stack = [(iter(ops_inside(program.module.operation)), written_mark(program.module.operation))]
     while stack:
-        for op in stack[-1]:
+        ops, finder.mark_around = stack[-1]
+        for op in ops:
             if opaque and op in opaque:
                 inputs = list(filter(None, map(finder.constants.get, op.operands)))
                 finder.obstacles.append(Obstacle(op, inputs, opaque[op]))
@@ -36,7 +40,8 @@ def find_trees(program: Program, marks: Marks, opaque: Mapping[Operation, Refusa
                 if len(stack) > DEEPEST:
                     cause = f"regions are nested deeper than the limit of {DEEPEST}"
                     raise PrefoldError(place(op.location, program.name), cause)
-                stack.append(iter(ops_inside(op)))
+                is_symbol = "sym_name" in op.attributes or op.name == "builtin.module"
+                stack.append((iter(ops_inside(op)), (written_mark(op) if is_symbol else None) or finder.mark_around))
                 break
         else:
             stack.pop()
@@ -49,13 +54,14 @@ class _Unreadable(Exception):
 
 
 class Finder:
-    def __init__(self, program: Program, marks: Marks) -> None:
-        self._program, self._marks = program, marks
+    def __init__(self, program: Program, marks: Marks, routines: Mapping[Trigger, Routine]) -> None:
+        self._program, self._marks, self._routines = program, marks, routines
         self.types = TypeReader(program.bindings, as_builtin_type)
         self._steps = StepReader(program.bindings, self.types)
         self._nodes: dict[Hashable, Node] = {}
         self._ops: list[tuple[Operation, Node]] = []
         self.obstacles: list[Obstacle] = []
+        self.mark_around: Mark | None = None  # on the function or module that the walk is in
         self.constants: dict[bindings.Value, Value] = {}
         self._parameters: dict[bindings.Value, Operation] = {}
         self._outliner = Outliner(program, self.constants, self._parameters)
@@ -129,9 +135,9 @@ class Finder:
         step: Step,
         inputs: Iterable[Value | None],
         literal: Literal | None = None,
-        mark: Mark | None = None,
+        inside: Sequence[Operation] = (),
     ) -> Node:
-        mark = None if step.name == core.EMPTY else mark or self._marks.on(op)
+        mark = None if step.name == core.EMPTY else self._marks.on(op, inside) or self.mark_around
         node = self._nodes.get((key, mark))
         if node is None:
             node = self._nodes[key, mark] = Node(step, tuple(inputs), literal)
@@ -158,6 +164,8 @@ class Finder:
         if not results or not all(value in self.constants or value in self._parameters for value in needed):
             return None
         try:
+            if self._routines and (routine := self._routine_of(op, name)):
+                return self._routine_node(op, name, operands, routine)
             if core.is_readable(name):
                 try:
                     return self._readable_node(op, name, operands)
@@ -174,14 +182,35 @@ class Finder:
                 self.obstacles.append(Obstacle(op, data, failure.refusal))
             return None
 
+    def _routine_of(self, op: Operation, name: str) -> Routine | None:
+        """A function that the module defines is not outside code, whatever its name."""
+        _, symbol = trigger = trigger_of(op, name)
+        routine = self._routines.get(trigger)
+        return None if routine and name == core.CALL and self._outliner.definition(op, symbol) else routine
+
+    def _routine_node(self, op: Operation, name: str, operands: list[bindings.Value], routine: Routine) -> Node:
+        step = self._bare_step(op, name)
+        _require_data(step)
+        if not all(value in self.constants for value in operands):
+            raise Rejected("a routine takes only tensors and numbers")
+        inputs, scalars = [self.constants[value] for value in operands], scalars_of(op, routine, self.types)
+        node = self._node(op, (step, routine, scalars, *inputs), step, inputs)
+        node.site = node.site or Site(routine, scalars, place(op.location, self._program.name))
+        self._uses_in_graph.update(operands)
+        return node
+
+    def _bare_step(self, op: Operation, name: str) -> Step:
+        return Step(name, (), tuple(self.types.read(type) or text_of(type) for type in op.results.types))
+
     def _readable_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node:
-        captured_uses = []
+        captured_uses, inside = [], []
 
         def admit(nested: Operation) -> bool:
             if nested.name == core.CONSTANT and self._literal_node(nested, core.CONSTANT):
                 return False
             if not core.is_readable(nested.name, nested=True):
                 raise _Unreadable
+            inside.append(nested)
             return True
 
         def capture(value: bindings.Value) -> None:
@@ -198,7 +227,7 @@ class Finder:
 
         inits = list(map(_is_init, op.results[0].uses)) if name == core.FILL else []
         initialises = Initialises(any(inits) and 1 + all(inits))
-        node = self._node(op, (step, *inputs, initialises), step, inputs)
+        node = self._node(op, (step, *inputs, initialises), step, inputs, inside=inside)
         node.unread, node.initialises, node.captures = unread, initialises, len(captures)
         self._uses_in_graph.update(operands + captured_uses)
         return node
@@ -207,7 +236,7 @@ class Finder:
         if name == "linalg.index":
             return None
         contents = self._outliner.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
-        step = Step(name, (), tuple(self.types.read(type) or text_of(type) for type in op.results.types))
+        step = self._bare_step(op, name)
         if dialect_of(name) and not len(op.regions) and all(map(_is_parameter, step.results)):
             self._parameters.update(dict.fromkeys(op.results, op))
             return None
@@ -217,8 +246,7 @@ class Finder:
             self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
         inputs = [self.constants[value] for value in contents.uses + contents.indirect]
         inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
-        held_back = any(Mark.KEEP.value in text for text in outline.functions)  # by an op inside it
-        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs), mark=Mark.KEEP if held_back else None)
+        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs), inside=contents.inside)
         node.outlined = True
         self._outlines.setdefault(node, (outline, arguments))
         self._uses_in_graph.update(contents.uses)

@@ -16,6 +16,8 @@ from prefold_core.tensors.workspace import Workspace
 
 
 class CompiledCall:
+    is_external = False
+
     def __init__(
         self, bindings: Bindings, function: Function, most_steps: int, inputs: Sequence[Tensor], dtypes: Sequence[DType]
     ) -> None:

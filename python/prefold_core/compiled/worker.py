@@ -99,11 +99,15 @@ def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO) -> NoRetur
 
 
 def _detach() -> None:
-    """Leave no trace when crashing, and never outlive the parent."""
     faulthandler.disable()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for stream in 1, 2:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    end_with_parent()
+
+
+def end_with_parent() -> None:
+    """And leave no core file when crashing."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
     if sys.platform == "linux":

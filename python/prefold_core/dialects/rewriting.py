@@ -5,7 +5,7 @@ from typing import Any
 
 from prefold_core.dialects.dialect import Stage
 from prefold_core.ir.bindings import Module, Operation, Value, bindings_of
-from prefold_core.ir.walking import all_ops
+from prefold_core.ir.walking import all_ops, attributes_of
 
 # Returns the values that replace the op's results, or None to leave it. New ops go before it.
 Rule = Callable[[Operation], Sequence[Value] | None]
@@ -53,7 +53,7 @@ def widened(cast: str, wider: Mapping[str, str]) -> Rule:
         if str(type.element_type) not in wider:
             return None
         operands = [create(op, cast, [wide(value.type)], [value])[0] for value in op.operands]
-        attributes = {entry.name: entry.attr for entry in map(op.attributes.__getitem__, range(len(op.attributes)))}
+        attributes = attributes_of(op)
         return list(create(op, cast, [type], create(op, op.name, [wide(type)], operands, **attributes)))
 
     return rule

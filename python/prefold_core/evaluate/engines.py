@@ -4,7 +4,7 @@ from prefold_core.evaluate.call import Call, Operand
 from prefold_core.evaluate.layouts import move_elements
 from prefold_core.evaluate.traits import described
 
-LAYOUT, INTERPRETER, JIT = ENGINES = "layout", "numpy", "jit"
+LAYOUT, INTERPRETER, JIT, ROUTINE = ENGINES = "layout", "numpy", "jit", "routine"
 
 
 def apply_step(call: Call) -> list[Operand] | None:

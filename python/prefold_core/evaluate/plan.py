@@ -9,6 +9,7 @@ from prefold_core.errors import Reason, Refusal, Unfoldable, missing_data, too_m
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
 from prefold_core.evaluate.engines import ENGINES, apply_step
 from prefold_core.evaluate.layouts import from_bytes
+from prefold_core.evaluate.routines import call_routine
 from prefold_core.evaluate.traits import overall_motion, stored_path
 from prefold_core.ir.bindings import Bindings
 from prefold_core.policy.measures import Holes, Measure
@@ -108,7 +109,9 @@ class Plan:
             if value and value.node in self.failures and (position not in node.unread or not value.node.literal):
                 raise Unfoldable(*self.failures[value.node])
         results = None
-        if not node.outlined:
+        if node.site:
+            results = call_routine(node, self.operands, ledger)
+        elif not node.outlined:
             inputs = [self.operands.get(value) if value else None for value in node.inputs]
             results = apply_step(Call(node.step, inputs, node.captures, self.workspace, ledger))
         if results is None and ledger.steps <= most_steps:

@@ -8,6 +8,7 @@ from prefold_core.errors import Unfoldable
 from prefold_core.evaluate.plan import Plan
 from prefold_core.tensors import layout
 from prefold_core.tensors.probe import only_element
+from prefold_core.tensors.spill import Awaited
 from prefold_core.tensors.stream import simplest
 from prefold_core.tensors.tensor import Tensor
 
@@ -50,7 +51,10 @@ class Results:
         tensors = [plan.operands[value].tensor for value in node.results]
         if not steps or max(steps, input_bytes, *(tensor.nbytes for tensor in tensors)) > _QUICK:
             return False
-        return bool(plan.checks(node)) or any(tensor.may_fail for tensor in tensors)
+        checks = plan.checks(node)
+        if any(isinstance(check, Awaited) and check.job.is_external for check in checks):
+            return False
+        return bool(checks) or any(tensor.may_fail for tensor in tensors)
 
     def _settled(self, tensor: Tensor) -> Tensor:
         if tensor.size == 0:

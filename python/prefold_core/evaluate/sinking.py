@@ -4,6 +4,7 @@ The layout is applied to each operand as the loops see it. Where an operand then
 map is still a projected permutation, and its new arrangement is a constant.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
@@ -59,6 +60,9 @@ def plan_sinking(plan: Plan, cut: Cut, policy: Policy) -> Iterator[tuple[Node, S
 class _Planner:
     def __init__(self, plan: Plan, cut: Cut, small_bytes: int) -> None:
         self._plan, self._cut, self._small_bytes = plan, cut, small_bytes
+        self._namers: Counter[bytes | None] = Counter(
+            n.literal.resource for n in plan.graph.nodes if n.literal and n.literal.resource
+        )
         self.taken: set[Node] = set()
         self.computes = False  # the walk has passed an elementwise op
 
@@ -89,7 +93,8 @@ class _Planner:
         if self.computes and simplest(arranged) is stand_in and arranged.shape == tensor.shape:
             return Sunk(value, arranged.shape, axes)
         if node.literal:
-            dies = alone and node.literal.resource not in self._plan.graph.pinned
+            resource = node.literal.resource
+            dies = alone and resource not in self._plan.graph.pinned and self._namers[resource] <= 1
             if not (dies or tensor.is_splat or arranged.nbytes <= self._small_bytes):
                 raise _Stuck
             return Sunk(value, arranged.shape, axes, tensor=_along(move(tensor), axes))

@@ -74,8 +74,11 @@ def described(call: Call, tensors: Sequence[Tensor]) -> list[Operand]:
     results = []
     for position, (tensor, type) in enumerate(zip(tensors, step.results, strict=True)):
         motion = _motion(call, tensor)
-        if _reduces(call) or step.name == CONSTANT:
-            path = stored_path(tensor, type.element)  # a sum is new data, whatever it adds up
+        if step.name == CONSTANT:
+            path = stored_path(tensor, type.element)
+        elif _reduces(call):  # a sum is new data, whatever it adds up, but what it is added to flows on
+            init = call.inputs[call.operand_count - len(tensors) + position]
+            path = widest_flow([stored_path(tensor, type.element), init.path if init else NO_DATA], type.element)
         elif body and step.name != "tensor.pad":
             path = widest_flow([inner.get(body.yields[position], NO_DATA)], type.element)
         elif step.name in _ASSEMBLING or not step.name.startswith(("tensor.", "linalg.")):

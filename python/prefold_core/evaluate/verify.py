@@ -10,6 +10,7 @@ from prefold_core.errors import Unfoldable
 from prefold_core.evaluate.call import Compilation, Ledger, Operand
 from prefold_core.evaluate.engines import JIT
 from prefold_core.evaluate.plan import Plan
+from prefold_core.evaluate.routines import call_routine
 from prefold_core.numerics.lanes import load
 from prefold_core.tensors.tensor import Index, Tensor, contiguous
 from prefold_core.tensors.tiling import tiles
@@ -68,7 +69,10 @@ def _recomputed(plan: Plan, roots: set[Node]) -> dict[Value, Operand]:
         # What was compiled the first time is compiled again without LLVM's optimiser.
         shapes, optimised = [operand.tensor.shape for operand in first], JIT not in plan.ledgers[node].engines
         try:
-            again = plan.functions.apply(node, second, Compilation(1 << 62, 1 << 62, shapes, True, optimised), Ledger())
+            how = Compilation(1 << 62, 1 << 62, shapes, True, optimised)
+            again = (
+                call_routine(node, second, Ledger()) if node.site else plan.functions.apply(node, second, how, Ledger())
+            )
         except Unfoldable:
             continue
         second.update(zip(node.results, again, strict=True))

@@ -20,11 +20,11 @@ def place(location: Location, default_file: str) -> str:
 
 
 def names_in(location: Location) -> list[str]:
-    """Its names and files, and each file with its line and column."""
+    """Its names and files, and each file with its line, and with its line and column."""
     names = []
     for found in _FILE_LINE_COLUMN.finditer(str(location).encode()):
         name = unquoted(found[1]).decode(errors="backslashreplace")
-        names += [name, f"{name}:{int(found[2])}:{int(found[3])}"] if found[2] else [name]
+        names += [name, f"{name}:{int(found[2])}", f"{name}:{int(found[2])}:{int(found[3])}"] if found[2] else [name]
     return names
 
 

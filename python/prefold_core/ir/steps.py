@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from prefold_core.ir.affine import read_map
 from prefold_core.ir.bindings import Attribute, Bindings, Operation, Value
 from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.walking import attributes_of
 
 DYNAMIC = -(1 << 63)
 INDEXING_MAPS = "indexing_maps"
@@ -101,9 +102,8 @@ class StepReader:
         return Snapshot(step(op), captures)
 
     def _read_attributes(self, op: Operation) -> tuple[tuple[str, Hashable], ...]:
-        found = op.attributes
         try:
-            named = {entry.name: entry.attr for entry in map(found.__getitem__, range(len(found)))}
+            named = attributes_of(op)
         except TypeError:
             raise Rejected("the bindings cannot read one of its attributes") from None
         if op.name.startswith("linalg.") and (maps := self._bindings.indexing_maps(op)) is not None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prefold_core.ir.bindings import Operation
+from prefold_core.ir.bindings import Attribute, Operation
 
 
 def ops_inside(op: Operation) -> list[Operation]:
@@ -32,3 +32,17 @@ def _blocks(region: Any) -> list[Any]:
                 seen.add(successor)
                 reached.append(successor)
     return reached + [block for block in blocks if block not in seen]
+
+
+def module_around(op: Operation) -> Operation:
+    """Where the symbols that the op names are looked up."""
+    scope = op.parent
+    while scope.parent is not None and not scope.name.endswith(".module"):
+        scope = scope.parent
+    return scope
+
+
+def attributes_of(op: Operation) -> dict[str, Attribute]:
+    """Raises TypeError for one that the bindings cannot hold."""
+    found = op.attributes
+    return {entry.name: entry.attr for entry in map(found.__getitem__, range(len(found)))}

@@ -185,7 +185,7 @@ class Growth:
     def _refusal(self, cost: int) -> Refusal:
         if cost > self._policy.tree_growth_bytes:
             limit = f"over the limit of {self._policy.tree_growth_bytes:,} for one tree"
-            setting = "tree_growth_bytes"
+            setting = "tree_growth_bytes" + " and module_growth_bytes" * (cost > self._budget - self.spent)
         else:
             limit = f"which would pass the module's budget of {self._budget:,}"
             setting = "module_growth_bytes"

@@ -58,7 +58,9 @@ def _broadcast(value: Value, measure: Measure, context: Context) -> Refusal | No
     fills, policy = value.node.step.name in (core.FILL, "tensor.splat"), context.policy
     if policy.broadcast and (measure.bytes if fills else measure.repeats * measure.stored_bytes) > policy.small_bytes:
         cause = "It only repeats, fills or counts, which fuses for free at run time."
-        return Refusal(Reason.BROADCAST, f"{cause} To store it anyway, {FORCE} or set broadcast = false.")
+        return Refusal(
+            Reason.BROADCAST, f"{cause} To store it anyway, {FORCE}, or set broadcast = false and allow the growth."
+        )
     return None
 
 
@@ -66,7 +68,9 @@ def _widening(value: Value, measure: Measure, context: Context) -> Refusal | Non
     element, policy = value.type.element, context.policy
     if policy.widening and measure.stored_bytes > policy.small_bytes and 0 < measure.narrowest_bits < element.bits:
         cause = f"It would store {measure.narrowest_bits}-bit data as {element.name}."
-        return Refusal(Reason.WIDENING, f"{cause} To store it anyway, {FORCE} or set widening = false.")
+        return Refusal(
+            Reason.WIDENING, f"{cause} To store it anyway, {FORCE}, or set widening = false and allow the growth."
+        )
     return None
 
 

@@ -8,7 +8,13 @@ from prefold_core.dialects import core
 from prefold_core.formats.strings import KEY, unquoted
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.program import Program
-from prefold_core.ir.walking import all_ops
+from prefold_core.ir.walking import all_ops, module_around
+
+_Symbol = tuple[Operation, str]  # a module, and a name in it
+
+
+def _callees(ops: Iterable[Operation]) -> set[_Symbol]:
+    return {(module_around(op), op.attributes["callee"].value) for op in ops if op.name == core.CALL}
 
 
 def _is_unused(op: Operation) -> bool:
@@ -21,7 +27,7 @@ def erase_dead_ops(program: Program, graph: Graph, folded: Iterable[Node], made:
     # An op is listed at the moment that it loses its last user, so no handle to an erased op is ever touched.
     dead = [op for op in [*made, *(op for node in folded for op in node.ops)] if _is_unused(op)]
     others = 0
-    called: set[str] = set()
+    called: set[_Symbol] = set()
     while dead:
         op = dead.pop()
         inside = all_ops(op)
@@ -35,13 +41,13 @@ def erase_dead_ops(program: Program, graph: Graph, folded: Iterable[Node], made:
         for nested in inside:
             producers.pop(nested, None)
         constant.discard(op)
-        called.update(nested.attributes["callee"].value for nested in inside if nested.name == core.CALL)
+        called |= _callees(inside)
         op.erase()
         dead += filter(_is_unused, producers)
     return others + (_erase_dead_functions(program, called) if called else 0)
 
 
-def _erase_dead_functions(program: Program, called: set[str]) -> int:
+def _erase_dead_functions(program: Program, called: set[_Symbol]) -> int:
     """Those that are private, were called by an erased op, and are named nowhere else."""
     root, erased = program.module.operation, 0
     while True:
@@ -52,14 +58,15 @@ def _erase_dead_functions(program: Program, called: set[str]) -> int:
             op
             for op in all_ops(root)
             if op.name == "func.func"
-            and op.attributes["sym_name"].value in called - named
+            and (name := op.attributes["sym_name"].value) not in named
+            and (module_around(op), name) in called
             and "sym_visibility" in op.attributes
             and op.attributes["sym_visibility"].value == "private"
         ]
         if not dead:
             return erased
         for function in dead:
-            called |= {op.attributes["callee"].value for op in all_ops(function) if op.name == core.CALL}
+            called |= _callees(all_ops(function))
             function.erase()
         erased += len(dead)
 

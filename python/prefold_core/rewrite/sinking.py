@@ -5,6 +5,7 @@ from prefold_core.analysis.sunk import Sunk
 from prefold_core.dialects.rewriting import cloned, create, inlined
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.types import ValueType
+from prefold_core.ir.walking import attributes_of
 from prefold_core.rewrite.constants import ConstantMaker
 from prefold_core.tensors.tensor import Shape
 
@@ -43,6 +44,9 @@ def _generic(sunk: Sunk, shape: Shape, axes: tuple[int, ...], before: Operation,
     }
     operands = [*inputs, *create(old, "tensor.empty", [type], [])]
     parsed = {name: ir.Attribute.parse(text) for name, text in attributes.items()}
+    # Attributes of other dialects stay with the op.
+    others = {n: a for n, a in attributes_of(old).items() if "." in n and not n.startswith("linalg.")}
+    parsed |= others if len(old.regions) else {}
     new = ir.Operation.create("linalg.generic", [ir.Type.parse(type)], operands, parsed, regions=1, loc=old.location)
     elements = [ir.Type.parse(part.value.type.element.name) for part in (*sunk.operands, sunk)]
     block = ir.Block.create_at_start(new.regions[0], elements, [old.location] * len(elements))

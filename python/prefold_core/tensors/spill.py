@@ -46,6 +46,7 @@ class Job(Protocol):
     """Work that makes whole tensors at once, and is cheaper in batches."""
 
     inputs: Sequence[Tensor]
+    is_external: bool  # a routine runs it. A batch has jobs of one kind.
 
     def run_all(self, jobs: Sequence[Any], workspace: Any) -> None:
         """Settle or fail the results of these jobs, which are in order."""

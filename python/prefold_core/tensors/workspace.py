@@ -11,7 +11,7 @@ import numpy as np
 from prefold_core.errors import PrefoldError, Unfoldable, too_much_work
 from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.progress import stage
-from prefold_core.tensors.spill import Awaited, Spill
+from prefold_core.tensors.spill import Awaited, Job, Spill
 from prefold_core.tensors.stored import Stored, in_memory
 from prefold_core.tensors.stream import TensorWriter, reserve, simplest
 from prefold_core.tensors.tensor import Array, Box, DType, Tensor, section, whole
@@ -44,9 +44,18 @@ class Workspace:
 
     def run_jobs(self, tensors: Iterable[Tensor]) -> None:
         """Run together all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
-        waiting = [t.job for t in _lowest_first(tensors) if isinstance(t, Awaited) and t.is_waiting]
-        if waiting:
-            waiting[0].run_all(list(dict.fromkeys(waiting)), self)
+        # The two kinds take turns, and each job joins the earliest batch that it can.
+        turns: dict[Tensor, int] = {}
+        batches: dict[int, dict[Job, None]] = {}
+        for tensor in _lowest_first(tensors):
+            turn = max(map(turns.__getitem__, tensor.sources), default=0)
+            if isinstance(tensor, Awaited) and tensor.is_waiting:
+                turn += turn % 2 != tensor.job.is_external
+                batches.setdefault(turn, {})[tensor.job] = None
+            turns[tensor] = turn
+        for turn in sorted(batches):
+            jobs = list(batches[turn])
+            jobs[0].run_all(jobs, self)
 
     def prepare(self, tensor: Tensor) -> None:
         """Settle every spill below the tensor, lowest first. After this it can be read."""
@@ -66,6 +75,10 @@ class Workspace:
         """Compute all of a tensor now, into memory if it is small and a temporary file if not."""
         self.prepare(tensor)
         return self._store(tensor)
+
+    def copy_of(self, data: Array, dtype: DType) -> Stored:
+        """Bytes that their owner will overwrite."""
+        return self._store(in_memory(data, dtype))
 
     def array(self, tensor: Tensor, out: Array | None = None) -> Array:
         """All of a tensor, contiguous in memory."""
@@ -92,7 +105,7 @@ class Workspace:
             raise too_much_work(f"it has to store {tensor.size:,} elements on the way")
         stored = self.shared(tensor.size, tensor.dtype)
         assert self._spill_file
-        with _temporary_storage(), stage("evaluating", tensor.nbytes) as advance:
+        with temporary_storage(), stage("evaluating", tensor.nbytes) as advance:
             run_tasks(
                 TensorWriter(self._spill_file[0].fileno(), self.jobs, advance).tasks(tensor, stored.offset), self.jobs
             )
@@ -101,7 +114,7 @@ class Workspace:
     def shared(self, size: int, dtype: DType) -> Stored:
         """Room in a temporary file, which a forked process can fill."""
         nbytes = size * dtype.itemsize
-        with _temporary_storage():
+        with temporary_storage():
             if not self._spill_file or self._spilled_bytes + nbytes > self._file_bytes:
                 self.close()
                 file = temporary_file()
@@ -115,7 +128,7 @@ class Workspace:
 
 
 @contextmanager
-def _temporary_storage() -> Iterator[None]:
+def temporary_storage() -> Iterator[None]:
     try:
         yield
     except OSError as error:

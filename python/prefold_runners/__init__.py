@@ -1,0 +1,1 @@
+"""Builds and runs the routines that a manifest declares."""

@@ -1,0 +1,158 @@
+"""A manifest's routines as the fold pass sees them: each call is a job that waits until its results are needed."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from math import prod
+
+from prefold_core.analysis.routines import CUSTOM_CALL, Routine, Trigger
+from prefold_core.dialects.core import CALL
+from prefold_core.errors import PrefoldError, Unfoldable, unsupported
+from prefold_core.ir.types import ValueType
+from prefold_core.tensors.progress import stage
+from prefold_core.tensors.spill import Awaited
+from prefold_core.tensors.stored import Stored
+from prefold_core.tensors.tensor import Tensor
+from prefold_core.tensors.workspace import Workspace
+from prefold_runners.faults import Fault
+from prefold_runners.glue import C_TYPES
+from prefold_runners.machine import Machine, element_at, first_difference
+from prefold_runners.manifest import Entry, Manifest
+from prefold_runners.protocol import MOST_SLOTS, Role, Slot, file_bytes, slot_name
+from prefold_runners.scratch import Scratch
+from prefold_runners.targets import HOST
+
+
+@contextmanager
+def open_routines(manifest: Manifest, run_on: str | None) -> Iterator[Mapping[Trigger, Routine]]:
+    """Nothing is built or started before a call needs it, and no process outlives the block."""
+    with ExitStack() as cleanup:
+        session, routines = _Session(manifest, run_on, cleanup), dict[Trigger, Routine]()
+        for entry in manifest.entries:
+            triggers = [(entry.op, "")] if entry.op else [(CALL, entry.name), (CUSTOM_CALL, entry.name)]
+            routines |= dict.fromkeys(triggers, _Routine(entry, session))
+        yield routines
+
+
+class _Session:
+    def __init__(self, manifest: Manifest, run_on: str | None, cleanup: ExitStack) -> None:
+        self._manifest, self._run_on, self._cleanup = manifest, run_on, cleanup
+        self._machines: dict[str, Machine] = {}
+
+    @cached_property
+    def inputs(self) -> Scratch:
+        return self._cleanup.enter_context(closing(Scratch()))
+
+    def targets_of(self, entry: Entry) -> list[str]:
+        """The one whose results count comes last."""
+        if self._run_on in (None, HOST):
+            return [self._run_on or entry.target or HOST]
+        if not entry.target:
+            raise Fault(f'names no target for --run-on {self._run_on}; if it has only the host, say target = "host"')
+        return list(dict.fromkeys([HOST, entry.target])) if self._run_on == "both" else [entry.target]
+
+    def machine(self, name: str) -> Machine:
+        if name not in self._machines:
+            target, folder = self._manifest.targets[name], self._manifest.folder
+            self._machines[name] = Machine(name, target, folder, self.inputs, self._cleanup)
+        return self._machines[name]
+
+
+class _Routine:
+    def __init__(self, entry: Entry, session: _Session) -> None:
+        self.entry, self.session = entry, session
+        self.attributes, self.ignored_attributes = entry.attributes, entry.ignore_attributes
+
+    def call(
+        self, inputs: Sequence[Tensor], operands: Sequence[ValueType], results: Sequence[ValueType], place: str
+    ) -> Sequence[Tensor]:
+        if len(operands) + len(results) > MOST_SLOTS:
+            raise unsupported(f"a routine can have at most {MOST_SLOTS} operands and results")
+        for position, type in enumerate([*operands, *results]):
+            by_value = type.kind == "scalar" and (position < len(operands) or self.entry.abi == "ciface")
+            in_memory = not by_value or position >= len(operands)
+            if not self._can_pass(type, by_value, in_memory):
+                raise unsupported(f"C has no agreed way to pass a {type} to or from the routine '{self.entry.name}'")
+        return _Job(self, inputs, operands, results, place).outputs
+
+    def _can_pass(self, type: ValueType, by_value: bool, in_memory: bool) -> bool:
+        element, is_python = type.element, self.entry.code.python and self.entry.host_code.python
+        if type.kind == "vector" or (by_value and not is_python and element.name not in C_TYPES):
+            return False
+        narrowed = element.name == "index" and self.entry.index_bits == 32 and in_memory
+        return element.bits in (1, 8, 16, 32, 64) and not narrowed and not (element.is_complex and by_value)
+
+
+class _Job:
+    is_external = True
+
+    def __init__(
+        self,
+        routine: _Routine,
+        inputs: Sequence[Tensor],
+        operands: Sequence[ValueType],
+        results: Sequence[ValueType],
+        place: str,
+    ) -> None:
+        self._entry, self._session, self._place = routine.entry, routine.session, place
+        self.inputs, self._operands, self._results = inputs, operands, results
+        self.outputs = [Awaited(self, prod(type.static_shape or ()), type.element.dtype) for type in results]
+
+    def run_all(self, jobs: Sequence["_Job"], workspace: Workspace) -> None:
+        with stage("running routines", len(jobs)) as advance:
+            for job in jobs:
+                try:
+                    for output, stored in zip(job.outputs, job._run(workspace, lambda: advance(0)), strict=True):
+                        output.settle(stored)
+                except Unfoldable as failure:  # of an operand
+                    for output in job.outputs:
+                        output.failure = failure.refusal
+                advance(1)
+
+    def _run(self, workspace: Workspace, tick: Callable[[], None]) -> list[Stored]:
+        entry, session, where = self._entry, self._session, ""
+        try:
+            targets, slots, runs = session.targets_of(entry), self._stage_operands(workspace), []
+            for target in targets:
+                where = f" on {'the host' if target == HOST else target}"
+                runs.append(session.machine(target).run(entry, slots, tick))
+            if len(runs) > 1:
+                _compare(slots, runs[0], runs[1])
+        except Fault as fault:
+            raise PrefoldError(self._place, f"the routine '{entry.name}'{where} {fault}") from None
+        outputs = slots[len(self._operands) :]
+        return [workspace.copy_of(runs[-1].data(slot), slot.type.element.dtype) for slot in outputs]
+
+    def _stage_operands(self, workspace: Workspace) -> list[Slot]:
+        slots: list[Slot] = []
+        for tensor, type in zip(self.inputs, self._operands, strict=True):
+            if type.kind != "scalar":
+                slots.append(Slot(Role.INPUT, type, file_bytes(slots, Role.INPUT)))
+                continue
+            bits = int(workspace.array(tensor)) & (1 << type.element.bits) - 1
+            if (
+                type.element.name == "index"
+                and self._entry.index_bits == 32
+                and 1 << 31 <= bits < (1 << 64) - (1 << 31)
+            ):
+                raise Fault(f"gets an index of more than 32 bits as operand {len(slots)}")
+            slots.append(Slot(Role.SCALAR, type, bits))
+        for type in self._results:
+            slots.append(Slot(Role.OUTPUT, type, file_bytes(slots, Role.OUTPUT)))
+        inputs = self._session.inputs
+        inputs.make_room(file_bytes(slots, Role.INPUT))
+        for tensor, slot in zip(self.inputs, slots, strict=False):
+            if slot.role == Role.INPUT and tensor.size:
+                data = workspace.array(tensor, inputs.data(slot).view(tensor.dtype).reshape(tensor.shape))
+                if slot.type.element.bits == 1:
+                    data &= 1
+        return slots
+
+
+def _compare(slots: Sequence[Slot], host: Scratch, target: Scratch) -> None:
+    for position, slot in enumerate(slots):
+        if slot.role == Role.OUTPUT and (byte := first_difference(host.data(slot), target.data(slot))) is not None:
+            size = slot.type.element.dtype.itemsize
+            theirs, ours = (run.data(slot)[byte - byte % size :][:size][::-1].tobytes().hex() for run in (target, host))
+            where = f"{element_at(slot, byte)} of {slot_name(slots, position)}"
+            raise Fault(f"gives 0x{theirs.upper()} for {where}, but on the host it gives 0x{ours.upper()}")
