@@ -1,4 +1,5 @@
 // Checks results that a routine allocates. The linker sends its calls of malloc and the like here.
+#include <malloc.h>
 #include <string.h>
 
 #include "runner.h"
@@ -42,17 +43,24 @@ static void forget(const void* start) {
 
 static size_t padded(size_t bytes) { return bytes >= least_watched && bytes < SIZE_MAX / 2 ? bytes + kSlack : bytes; }
 
-static void* watched(void* start, size_t bytes) {
-  if (!start || padded(bytes) == bytes) return start;
-  memset(start, prefold_fill, bytes + kSlack);
+// The first `kept` bytes are the routine's already. If there are too many blocks, the largest are watched.
+static void* watched(unsigned char* start, size_t bytes, size_t kept) {
   forget(start);  // one allocator of the C library may be built on another
+  if (!start || padded(bytes) == bytes) return start;
+  memset(start + kept, prefold_fill, bytes + kSlack - kept);
   lock();
-  if (block_count < kMostBlocks) blocks[block_count].start = start, blocks[block_count++].bytes = bytes;
+  int place = block_count < kMostBlocks ? block_count++ : -1;
+  if (place < 0) {
+    int smallest = 0;
+    for (int n = 1; n < kMostBlocks; ++n) smallest = blocks[n].bytes < blocks[smallest].bytes ? n : smallest;
+    place = blocks[smallest].bytes <= bytes ? smallest : -1;
+  }
+  if (place >= 0) blocks[place].start = start, blocks[place].bytes = bytes;
   unlock();
   return start;
 }
 
-void* __wrap_malloc(size_t bytes) { return watched(__real_malloc(padded(bytes)), bytes); }
+void* __wrap_malloc(size_t bytes) { return watched(__real_malloc(padded(bytes)), bytes, 0); }
 
 void* __wrap_calloc(size_t count, size_t size) {
   void* start = size && count > SIZE_MAX / size ? NULL : __wrap_malloc(count * size);
@@ -61,15 +69,17 @@ void* __wrap_calloc(size_t count, size_t size) {
 
 int __wrap_posix_memalign(void** start, size_t alignment, size_t bytes) {
   int error = __real_posix_memalign(start, alignment, padded(bytes));
-  if (!error) watched(*start, bytes);
+  if (!error) watched(*start, bytes, 0);
   return error;
 }
 
 void* __wrap_realloc(void* start, size_t bytes) {
+  lock();
+  int n = find(start);
+  size_t old = n >= 0 ? blocks[n].bytes : start ? malloc_usable_size(start) : 0;
+  unlock();
   forget(start);
-  start = __real_realloc(start, bytes);
-  forget(start);
-  return start;
+  return watched(__real_realloc(start, padded(bytes)), bytes, old < bytes ? old : bytes);
 }
 
 void __wrap_free(void* start) {
@@ -78,10 +88,10 @@ void __wrap_free(void* start) {
 }
 
 void* __wrap_memalign(size_t alignment, size_t bytes) {
-  return watched(__real_memalign(alignment, padded(bytes)), bytes);
+  return watched(__real_memalign(alignment, padded(bytes)), bytes, 0);
 }
 void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
-  return watched(__real_aligned_alloc(alignment, padded(bytes)), bytes);
+  return watched(__real_aligned_alloc(alignment, padded(bytes)), bytes, 0);
 }
 
 void prefold_watch_allocations(size_t least_bytes) { least_watched = least_bytes; }

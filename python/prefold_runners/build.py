@@ -26,7 +26,7 @@ def include_folder() -> Path:
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("PREFOLD_CACHE"):
-        return Path(chosen).absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "prefold", "routines").absolute()
 
 
@@ -40,6 +40,19 @@ def _digest(parts: Iterable[str | bytes]) -> str:
 def _file_digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def _undefined(symbol: str) -> Fault:
+    return Fault(f"does not define the symbol '{symbol}'; in C++ it must be extern \"C\"")
+
+
+def _require_symbol(symbol: str, objects: Sequence[Path], code: Code) -> None:
+    """The linker would take a function of that name from the C library instead."""
+    contents = (path.read_bytes() for path in objects)
+    may_define = (symbol.encode() + b"\0" in data or not data.startswith((b"\x7fELF", b"!<arch>")) for data in contents)
+    has_libraries = any(flag.startswith("-l") or not flag.startswith("-") for flag in code.link_flags if flag != "-lm")
+    if not (has_libraries or any(may_define)):
+        raise _undefined(symbol)
 
 
 class Builder:
@@ -59,8 +72,10 @@ class Builder:
             common = [f"-I{include_folder()}", f"-DPREFOLD_INDEX_BITS={index_bits}"]
             theirs = [*common, *(f"-I{self._folder / path}" for path in code.includes), *code.flags]
             objects = [self._object(self._folder / source, theirs) for source in code.sources]
+            if symbol:
+                _require_symbol(symbol, [*objects, *(self._folder / path for path in code.objects)], code)
             generated = self._cached([glue], ".c", lambda path, _: path.write_text(glue))
-            objects.append(self._object(generated, [*common, f"-I{_OWN}"]))
+            objects.append(self._object(generated, [*common, f"-I{_OWN}", "-fno-builtin"]))
             objects += [self._object(_OWN / name, []) for name in ["runner.c", *["allocations.c"] * allocates]]
             return self._linked(code, objects, symbol, allocates)
         except OSError as error:
@@ -92,7 +107,10 @@ class Builder:
             self._checked([*compiler, *flags, f"-DPREFOLD_BUILD=0x{key[:16]}", "-c", str(source), "-o", str(path)])
 
         key: list[str | bytes] = [identity, *flags, source.suffix, _file_digest(source), expanded]
-        return self._objects.setdefault((source, *flags), self._cached(key, ".o", compile))
+        # The preprocessor does not see what the assembler reads.
+        reads_more = re.search(rb"\.(incbin|include)\b", expanded + source.read_bytes(), re.IGNORECASE)
+        made = self._made_again(".o", compile) if reads_more else self._cached(key, ".o", compile)
+        return self._objects.setdefault((source, *flags), made)
 
     def _linked(self, code: Code, objects: list[Path], symbol: str, allocates: bool) -> Path:
         prebuilt = [self._folder / path for path in code.objects]
@@ -107,16 +125,17 @@ class Builder:
             done = self._run([*compiler, *map(str, objects + prebuilt), *flags, "-o", str(path)])
             if done.returncode:
                 missing = re.search(rf"undefined (symbol: |reference to .){symbol}\b".encode(), done.stderr)
-                undefined = f"does not define the symbol '{symbol}'; in C++ it must be extern \"C\""
-                raise Fault(undefined) if missing else with_output("does not link:", done.stderr[:_MOST_SHOWN_BYTES])
+                raise _undefined(symbol) if missing else with_output("does not link:", done.stderr[:_MOST_SHOWN_BYTES])
 
         key: list[str | bytes] = [identity, *flags, *(path.name for path in objects), *map(_file_digest, prebuilt)]
-        if not code.link_flags:
-            return self._cached(key, "", link)
-        # These flags may name libraries whose contents we cannot see, so only the linker can say what it makes.
+        # These flags may name libraries, whose contents we cannot see.
+        return self._made_again("", link) if code.link_flags else self._cached(key, "", link)
+
+    def _made_again(self, suffix: str, make: Callable[[Path, str], object]) -> Path:
+        """For a file whose inputs are not all known. It is named after its own contents."""
         with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-            link(program := Path(scratch, "runner"), "")
-            return self._cached([_file_digest(program)], "", lambda path, _: program.rename(path))
+            make(made := Path(scratch, "made" + suffix), os.urandom(8).hex())
+            return self._cached([_file_digest(made)], suffix, lambda path, _: made.rename(path))
 
     def _cached(self, key: Iterable[str | bytes], suffix: str, make: Callable[[Path, str], object]) -> Path:
         """A file gets its name only when it is whole, so runs may share the cache."""

@@ -12,8 +12,7 @@ _INTEGERS = {
 }
 C_TYPES = {**_INTEGERS, "i1": "_Bool", "index": "prefold_index", "f32": "float", "f64": "double"}
 
-_PROLOGUE = """#include <string.h>
-#include "prefold_memref.h"
+_PROLOGUE = """#include "prefold_memref.h"
 #include "runner.h"
 """
 
@@ -40,14 +39,17 @@ def glue(entry: Entry, operands: Sequence[ValueType], results: Sequence[ValueTyp
         arguments += [f"prefold_slots[{n}].data" for n, _ in numbered]
     else:
         members = " ".join(f"{_member(type)} r{n};" for n, type in numbered)
-        before += [f"struct {{ {members} }} prefold_all;", "memset(&prefold_all, prefold_fill, sizeof prefold_all);"]
+        before += [
+            f"struct {{ {members} }} prefold_all;",
+            "__builtin_memset(&prefold_all, prefold_fill, sizeof prefold_all);",
+        ]
         before.append("size_t prefold_least = SIZE_MAX;")
         for n, type in numbered:
             bytes = f"prefold_slots[{n}].bytes"
             before += [f"if ({bytes} < prefold_least) prefold_least = {bytes};"] * (type.kind == "tensor")
             after += _taken(type, n)
-        # Half, so that a block which is somewhat too short is seen too.
-        before.append("prefold_watch_allocations(prefold_least / 2);")
+        # Less, so that a block whose size counts elements instead of bytes is seen too.
+        before.append("prefold_watch_allocations(prefold_least / 16);")
         after += [f"prefold_release_result(prefold_all.r{n}.allocated);" for n, t in numbered if t.kind == "tensor"]
         if [type.kind for type in results] == ["scalar"]:
             returned, assignment = _member(results[0]), f"prefold_all.r{len(operands)} = "
@@ -80,7 +82,7 @@ def _descriptor(type: ValueType, n: int) -> list[str]:
 def _taken(type: ValueType, n: int) -> list[str]:
     slot, result = f"prefold_slots[{n}]", f"prefold_all.r{n}"
     if type.kind == "scalar":
-        return [f"memcpy({slot}.data, &{result}, sizeof {result});"]
+        return [f"__builtin_memcpy({slot}.data, &{result}, sizeof {result});"]
     wrong = [f"{result}.offset != 0"]
     for a in range(len(type.sizes or ())):
         wrong.append(f"{result}.sizes[{a}] != {slot}.sizes[{a}]")

@@ -25,6 +25,8 @@ from prefold_runners.scratch import Scratch
 from prefold_runners.targets import HOST, Target, located
 
 _FILLS = 0xA5, 0x5A
+_ZEROS_HINT = "; if it relies on its caller's zeros, set zeroed_outputs = true"
+_POINTER_HINT = "; each result is written through a pointer that follows the operands"
 _CHUNK_BYTES = 1 << 20
 # Without a timeout in the manifest. An emulator may take a while over a large tensor.
 _SECONDS, _SECONDS_PER_BYTE = 60, 1e-6
@@ -68,7 +70,7 @@ class Machine:
             process.wait(slots, seconds, tick)
         for position, slot in enumerate(slots):
             if slot.role == Role.OUTPUT and not code.python:
-                self._check(slot, slot_name(slots, position))
+                self._check(slot, slot_name(slots, position), entry.abi == "bare")
         self._swap(self._inputs, slots, Role.INPUT)
         self._swap(self._outputs[0], slots, Role.OUTPUT)
         return self._outputs[0]
@@ -78,7 +80,7 @@ class Machine:
             if self._target.big_endian and slot.role == role:
                 scratch.swap_bytes(slot)
 
-    def _check(self, slot: Slot, name: str) -> None:
+    def _check(self, slot: Slot, name: str, is_bare: bool) -> None:
         for outputs, fill in zip(self._outputs, _FILLS, strict=True):
             if (outputs.bytes[slot.bits + slot.nbytes : slot.end] != fill).any():
                 raise Fault(f"went past the end of {name}")
@@ -86,7 +88,9 @@ class Machine:
         if (byte := first_difference(first, second)) is not None:
             where = f"{element_at(slot, byte)} of {name}"
             if (first[byte], second[byte]) == _FILLS:
-                raise Fault(f"never wrote {where}; if it relies on its caller's zeros, set zeroed_outputs = true")
+                wrote_some = bool((first != _FILLS[0]).any())
+                hint = _ZEROS_HINT if wrote_some else _POINTER_HINT
+                raise Fault(f"never wrote {where}{hint if is_bare else ''}")
             raise Fault(f"gave two values for {where}: it reads memory that it has not written, or is not repeatable")
         if slot.type.element.bits == 1 and first.max(initial=0) > 1:
             raise Fault(f"wrote neither 0 nor 1 to {element_at(slot, int(first.argmax()))} of {name}")

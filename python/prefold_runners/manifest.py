@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -149,3 +150,10 @@ def _check_code(name: str, code: Code, folder: Path) -> None:
         for path in paths:
             if not (os.path.isdir if key == "includes" else os.path.isfile)(folder / path):
                 raise WrongKey(key, f"the routine '{name}' needs {folder / path}, which is not there", name)
+    for path in code.objects:
+        with suppress(OSError), (folder / path).open("rb") as file:  # the build reports a file that cannot be read
+            start = file.read(18)
+            if start.startswith(b"!<thin>"):
+                raise WrongKey("objects", f"'{path}' is a thin archive; list its members instead", name)
+            if start.startswith(b"\x7fELF") and start[16:] in (b"\3\0", b"\0\3"):
+                raise WrongKey("objects", f"'{path}' is a shared library; name it and an rpath in link_flags", name)

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.machinery import PathFinder
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,14 @@ def _call(function: Callable[..., Any], slots: Sequence[Slot], inputs: str, outp
         _mapped(outputs, slots[n], "r+")[...] = bits
 
 
+def _imported(name: str) -> object:
+    first = name.partition(".")[0]
+    module, own = import_module(name), PathFinder.find_spec(first, [os.getcwd()])
+    if own and own.origin and own.origin != getattr(sys.modules[first], "__file__", None):
+        raise ImportError(f"Python already has a module '{first}'; rename {own.origin}")
+    return module
+
+
 def _describe(error: Exception) -> str:
     """The error and the user's own line."""
     if isinstance(error, _WrongResult):
@@ -66,7 +75,7 @@ def _serve(name: str, inputs: str, outputs: str) -> None:
     while requests.peek():
         event = b"done"
         try:
-            _call(getattr(import_module(module), function), pickle.load(requests), inputs, outputs)
+            _call(getattr(_imported(module), function), pickle.load(requests), inputs, outputs)
         except Exception as error:
             print(_describe(error))
             event = b"raised"

@@ -24,6 +24,7 @@ enum { kGranule = 1 << 16, kSlack = 1 << 12, kFence = 1 << 20, kMostSlots = 256 
 unsigned char prefold_fill;
 static prefold_slot slots[kMostSlots];
 static int slot_count;
+static FILE* requests;
 
 static void reply(const char* event, int slot) {
   char line[64] = "\n@prefold ", number[] = {' ', '0' + slot / 100, '0' + slot / 10 % 10, '0' + slot % 10, '\n', 0};
@@ -50,7 +51,7 @@ static void on_fault(int number, siginfo_t* info, void* context) {
 
 static uint64_t next_number(void) {
   unsigned long long number;
-  if (scanf("%llx", &number) != 1) _exit(0);
+  if (fscanf(requests, "%llx", &number) != 1) _exit(0);
   return number;
 }
 
@@ -98,6 +99,8 @@ static void detach(void) {
 int main(int count, char** arguments) {
   if (count != 4) return 2;
   detach();
+  requests = fdopen(dup(STDIN_FILENO), "r");
+  if (!requests || !freopen("/dev/null", "r", stdin)) return 2;
   int inputs = open(arguments[1], O_RDONLY), outputs = open(arguments[2], O_RDWR);
   if (inputs < 0 || outputs < 0) prefold_fail("no-files", 0);
   prefold_fill = (unsigned char)atoi(arguments[3]);

@@ -52,7 +52,10 @@ def located(command: tuple[str, ...], folder: Path) -> list[str]:
     hint = "install it, or correct the manifest's [target] table"
     if program in _VARIABLES:
         hint = f"install a C and C++ compiler (on Debian: apt-get install g++), or set {program[1:]}"
-        program, *first = shlex.split(os.environ.get(program[1:], "")) or [_VARIABLES[program]]
+        try:
+            program, *first = shlex.split(os.environ.get(program[1:], "")) or [_VARIABLES[program]]
+        except ValueError as error:
+            raise Fault(f"cannot split {program} into words: {error}") from None
         rest = first + rest
     names = [str(folder / program) if "/" in program else program]
     if program.startswith("qemu-"):

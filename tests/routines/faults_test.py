@@ -78,11 +78,13 @@ def ciface(allocated=600, copied=600, size=300, block="malloc(%d)"):
         (ciface(copied=598, block="aligned_alloc(8, %d)"), "never wrote element [299]"),
         (ciface(copied=602), "went past the end of result 0"),
         (ciface(allocated=500), "allocated too few bytes for result 0"),
+        (ciface(allocated=75, copied=75), "allocated too few bytes for result 0"),
+        (ciface(copied=598, block="realloc(malloc(400), %d)"), "never wrote element [299]"),
         (ciface(size=299), "a descriptor with other sizes"),
         ("void _mlir_ciface_f(void) {}", "a descriptor with other sizes"),
         (bare(COPY), "does not define the symbol '_mlir_ciface_f'"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_ciface_faults(tmp_path, code, message):
     assert message in error(tmp_path, ENTRY + 'abi = "ciface"', f_c=code)
@@ -92,11 +94,12 @@ def test_ciface_faults(tmp_path, code, message):
     ("code", "settings"),
     [
         (bare("for (int n = 1; n < 300; ++n) to[n] |= from[n];"), "zeroed_outputs = true"),
+        (bare("if (getchar() == EOF) " + COPY), ""),
         (ciface(block="calloc(1, %d)"), 'abi = "ciface"'),
         (ciface(block="realloc(malloc(400), %d)"), 'abi = "ciface"'),
         (ciface(block="({ static short fixed[%d]; fixed; })"), 'abi = "ciface"'),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_only_looks_like_a_fault(tmp_path, code, settings):
     fold(tmp_path, text(), routines=declare(tmp_path, ENTRY + settings, f_c=code)).assert_returns(W)
@@ -166,3 +169,15 @@ def test_no_runner_outlives_a_killed_prefold(tmp_path):
         started = eventually(lambda: log.exists() and len(log.read_text().split()) == 2)
         folding.kill()
     assert started and eventually(lambda: all(map(has_ended, log.read_text().split())))
+
+
+def test_the_c_library_never_stands_in_for_a_routine(tmp_path):
+    manifest = '[routine.f]\nsymbol = "sync"\nsources = ["f.cc"]\nzeroed_outputs = true'
+    assert "does not define the symbol 'sync'" in error(tmp_path, manifest, f_cc="void sync(short *, short *) {}")
+
+
+@pytest.mark.parametrize(("command", "kind"), [("ar rcT f.a f.o", "thin archive"), ("cc -shared f.o -o f.a", "shared")])
+def test_objects_that_only_point_at_code_are_refused(tmp_path, command, kind):
+    (tmp_path / "f.c").write_text("void f(void) {}")
+    subprocess.run(f"cc -fPIC -c f.c && {command}", shell=True, cwd=tmp_path, check=True)
+    assert kind in error(tmp_path, '[routine.f]\nobjects = ["f.a"]')

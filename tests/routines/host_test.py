@@ -225,3 +225,12 @@ def test_runs_can_share_a_cold_cache(tmp_path):
     runs = [subprocess.Popen([*command, tmp_path / f"{n}.mlir"], env=environment) for n in range(4)]
     assert [run.wait() for run in runs] == [0] * 4
     assert {Output(tmp_path / f"{n}.mlir").results[0] for n in range(4)} == {(W + 5).tobytes()}
+
+
+def test_the_cache_follows_what_the_assembler_reads(tmp_path):
+    table = '__asm__(".data; extra: .incbin \\"extra.bin\\"; .text"); extern char extra[];\n'
+    manifest = '[routine.add]\nsources = ["add.c"]'
+    manifest = declare(tmp_path, manifest, add_c=table + ADD.replace("+ amount", "+ amount + extra[0]"))
+    for extra in 1, 100:
+        (tmp_path / "extra.bin").write_bytes(bytes([extra]))
+        fold(tmp_path, adding(), routines=manifest).assert_returns(W + 5 + extra)
