@@ -42,7 +42,7 @@ class Options(NamedTuple):
 def fold(program: Program, options: Options, workspace: Workspace) -> Outcome:
     if options.manifest is None:
         return _fold_in_rounds(program, options, workspace, {})
-    from prefold_runners.session import open_routines
+    from prefold_runners.calls import open_routines
 
     with open_routines(options.manifest, options.run_on) as routines:
         return _fold_in_rounds(program, options, workspace, routines)

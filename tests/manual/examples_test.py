@@ -26,8 +26,8 @@ def test_python(code, tmp_path, monkeypatch):
 
 
 def test_console():
-    for session in blocks("console"):
-        command, _, expected = session.removeprefix("$ ").partition("\n")
+    for transcript in blocks("console"):
+        command, _, expected = transcript.removeprefix("$ ").partition("\n")
         done = subprocess.run([sys.executable, "-m", *command.split()], capture_output=True, text=True, check=True)
         assert done.stdout + done.stderr == expected
 

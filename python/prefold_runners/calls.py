@@ -27,17 +27,17 @@ from prefold_runners.targets import HOST
 def open_routines(manifest: Manifest, run_on: str | None) -> Iterator[Mapping[Trigger, Routine]]:
     """Nothing is built or started before a call needs it, and no process outlives the block."""
     with ExitStack() as cleanup:
-        session, routines = _Session(manifest, run_on, cleanup), dict[Trigger, Routine]()
+        machines, routines = _Machines(manifest, run_on, cleanup), dict[Trigger, Routine]()
         for entry in manifest.entries:
             triggers = [(entry.op, "")] if entry.op else [(CALL, entry.name), (CUSTOM_CALL, entry.name)]
-            routines |= dict.fromkeys(triggers, _Routine(entry, session))
+            routines |= dict.fromkeys(triggers, _Routine(entry, machines))
         yield routines
 
 
-class _Session:
+class _Machines:
     def __init__(self, manifest: Manifest, run_on: str | None, cleanup: ExitStack) -> None:
         self._manifest, self._run_on, self._cleanup = manifest, run_on, cleanup
-        self._machines: dict[str, Machine] = {}
+        self._started: dict[str, Machine] = {}
 
     @cached_property
     def inputs(self) -> Scratch:
@@ -51,16 +51,16 @@ class _Session:
             raise Fault(f'names no target for --run-on {self._run_on}; if it has only the host, say target = "host"')
         return list(dict.fromkeys([HOST, entry.target])) if self._run_on == "both" else [entry.target]
 
-    def machine(self, name: str) -> Machine:
-        if name not in self._machines:
+    def named(self, name: str) -> Machine:
+        if name not in self._started:
             target, folder = self._manifest.targets[name], self._manifest.folder
-            self._machines[name] = Machine(name, target, folder, self.inputs, self._cleanup)
-        return self._machines[name]
+            self._started[name] = Machine(name, target, folder, self.inputs, self._cleanup)
+        return self._started[name]
 
 
 class _Routine:
-    def __init__(self, entry: Entry, session: _Session) -> None:
-        self.entry, self.session = entry, session
+    def __init__(self, entry: Entry, machines: _Machines) -> None:
+        self.entry, self.machines = entry, machines
         self.attributes, self.ignored_attributes = entry.attributes, entry.ignore_attributes
 
     def call(
@@ -94,7 +94,7 @@ class _Job:
         results: Sequence[ValueType],
         place: str,
     ) -> None:
-        self._entry, self._session, self._place = routine.entry, routine.session, place
+        self._entry, self._machines, self._place = routine.entry, routine.machines, place
         self.inputs, self._operands, self._results = inputs, operands, results
         self.outputs = [Awaited(self, prod(type.static_shape or ()), type.element.dtype) for type in results]
 
@@ -110,12 +110,12 @@ class _Job:
                 advance(1)
 
     def _run(self, workspace: Workspace, tick: Callable[[], None]) -> list[Stored]:
-        entry, session, where = self._entry, self._session, ""
+        entry, machines, where = self._entry, self._machines, ""
         try:
-            targets, slots, runs = session.targets_of(entry), self._stage_operands(workspace), []
+            targets, slots, runs = machines.targets_of(entry), self._stage_operands(workspace), []
             for target in targets:
                 where = f" on {'the host' if target == HOST else target}"
-                runs.append(session.machine(target).run(entry, slots, tick))
+                runs.append(machines.named(target).run(entry, slots, tick))
             if len(runs) > 1:
                 _compare(slots, runs[0], runs[1])
         except Fault as fault:
@@ -139,7 +139,7 @@ class _Job:
             slots.append(Slot(Role.SCALAR, type, bits))
         for type in self._results:
             slots.append(Slot(Role.OUTPUT, type, file_bytes(slots, Role.OUTPUT)))
-        inputs = self._session.inputs
+        inputs = self._machines.inputs
         inputs.make_room(file_bytes(slots, Role.INPUT))
         for tensor, slot in zip(self.inputs, slots, strict=False):
             if slot.role == Role.INPUT and tensor.size:
