@@ -18,7 +18,7 @@ from prefold_core.tensors.tensor import Array
 from prefold_runners.build import Builder
 from prefold_runners.faults import Fault
 from prefold_runners.glue import glue, symbol_of
-from prefold_runners.manifest import Entry
+from prefold_runners.manifest import Code, Entry
 from prefold_runners.process import Process
 from prefold_runners.protocol import Role, Slot, file_bytes, request, slot_name
 from prefold_runners.scratch import Scratch
@@ -55,7 +55,7 @@ class Machine:
     def run(self, entry: Entry, slots: Sequence[Slot], tick: Callable[[], None]) -> Scratch:
         """The operands are in the inputs' file. The results are little-endian, and valid until the next call."""
         code = entry.host_code if self._name == HOST else entry.code
-        processes = self._python(code.python) if code.python else self._compiled(entry, slots)
+        processes = self._python(code.python) if code.python else self._compiled(entry, code, slots)
         seconds = entry.timeout or round(_SECONDS + _SECONDS_PER_BYTE * sum(slot.nbytes for slot in slots))
         message = pickle.dumps(slots) if code.python else request(slots, math.ceil(seconds) + 1)
         results = [slot for slot in slots if slot.role == Role.OUTPUT]
@@ -106,14 +106,11 @@ class Machine:
             self._processes[function] = [self._started([*command, *paths], environment)]
         return self._processes[function]
 
-    def _compiled(self, entry: Entry, slots: Sequence[Slot]) -> list[Process]:
+    def _compiled(self, entry: Entry, code: Code, slots: Sequence[Slot]) -> list[Process]:
         operands = [slot.type for slot in slots if slot.role != Role.OUTPUT]
         text = glue(entry, operands, [slot.type for slot in slots[len(operands) :]])
         if (entry.name, text) not in self._processes:
-            code, emulator = (
-                entry.host_code if self._name == HOST else entry.code,
-                located(self._target.run, self._folder),
-            )
+            emulator = located(self._target.run, self._folder)
             program = self._builder.runner(code, text, symbol_of(entry), entry.index_bits, entry.abi == "ciface")
             self._processes[entry.name, text] = [
                 self._started([*emulator, str(program), self._inputs.path, outputs.path, str(fill)])

@@ -126,13 +126,10 @@ def _transfer(tensor: ValueType) -> tuple[str, str, ValueType]:
 
 
 def _from_tensor(source: str, name: str, tensor: ValueType, type: ValueType) -> list[str]:
-    if type.kind != "vector":
-        scalar = type.kind == "scalar"
-        return [
-            f"{name} = tensor.extract {source}[] : {tensor}"
-            if scalar
-            else f"{name} = tensor.cast {source} : {tensor} to {type}"
-        ]
+    if type.kind == "scalar":
+        return [f"{name} = tensor.extract {source}[] : {tensor}"]
+    if type.kind == "tensor":
+        return [f"{name} = tensor.cast {source} : {tensor} to {type}"]
     zeros, in_bounds, whole = _transfer(tensor)
     return [
         f"{name}_pad = tensor.extract {source}[{zeros}] : {tensor}",
@@ -142,13 +139,10 @@ def _from_tensor(source: str, name: str, tensor: ValueType, type: ValueType) -> 
 
 
 def _to_tensor(source: str, name: str, type: ValueType, tensor: ValueType) -> list[str]:
-    if type.kind != "vector":
-        scalar = type.kind == "scalar"
-        return [
-            f"{name} = tensor.from_elements {source} : {tensor}"
-            if scalar
-            else f"{name} = tensor.cast {source} : {type} to {tensor}"
-        ]
+    if type.kind == "scalar":
+        return [f"{name} = tensor.from_elements {source} : {tensor}"]
+    if type.kind == "tensor":
+        return [f"{name} = tensor.cast {source} : {type} to {tensor}"]
     zeros, in_bounds, whole = _transfer(tensor)
     return [
         f"{name}_all = arith.{'bitcast' if whole == type else 'extui'} {source} : {type} to {whole}",
