@@ -7,6 +7,8 @@ _LAYERS = [
     "python/prefold_core",
     "python/prefold_core/tensors",
     "python/prefold_core/formats",
+    "python/prefold_core/parameters",
+    "python/prefold_core/cluster",
     "python/prefold_core/ir",
     "python/prefold_core/dialects",
     "python/prefold_core/analysis",

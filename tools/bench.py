@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import inference, modules, routines
+from benchmark import archives, cluster, inference, modules, routines
 from benchmark.catalogue import MODELS, WORKLOADS
 from benchmark.peers import Peers
 
@@ -22,6 +22,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--kernels", action="store_true", help="time the kernels on one thread")
     add("--numerics", action="store_true", help="time a quantisation and an adapter merge beside NumPy")
     add("--routines", action="store_true", help="time what prefold adds to a packing routine's own time")
+    add("--archives", action="store_true", help="time the repacking of archives of up to 8 GB beside cp")
+    add("--cluster", action="store_true", help="time a compute-heavy fold on one and two Dask workers")
     add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     add("--exports", type=Path, default=cache / "prefold" / "models", metavar="FOLDER", help="where exports are kept")
@@ -32,8 +34,9 @@ def main() -> None:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = _parser()
     options = parser.parse_args()
-    if not (options.inputs or options.kernels or options.numerics or options.routines) or options.runs < 1:
-        parser.error("give a module, --kernels, --numerics or --routines, and at least one run")
+    suites = [suite for suite in (routines, archives, cluster) if getattr(options, suite.__name__.rpartition(".")[2])]
+    if not (options.inputs or options.kernels or options.numerics or suites) or options.runs < 1:
+        parser.error("give a module or an option that names what to time, and at least one run")
     if missing := [name for name in options.inputs if name not in MODELS and not Path(name).is_file()]:
         parser.error(f"{missing[0]} is neither a file nor a known model")
     if not options.peers.is_file():
@@ -48,8 +51,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run([*script, "write", folder], check=True)
             modules.compare(Path(folder, f"{name}.mlirbc"), peers, options.runs, {"NumPy": [*script, "numpy", folder]})
-    if options.routines:
-        routines.compare(options.runs)
+    for suite in suites:
+        suite.compare(options.runs)
     if options.kernels:
         peers.run("benchmark.kernels", str(options.runs), with_prefold=True)
 

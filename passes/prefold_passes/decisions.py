@@ -12,6 +12,7 @@ from prefold_core.ir.locations import place
 from prefold_core.ir.program import Program
 from prefold_core.policy.cut import Cut
 from prefold_core.policy.growth import stored_bytes
+from prefold_core.policy.timing import AT_LOAD
 from prefold_core.tensors.tensor import Tensor
 
 
@@ -33,18 +34,29 @@ class Tree(NamedTuple):
     bytes_out: int
     steps: int  # that its ops take at run time: loop trips, or elements moved
     engine: str | None  # the most general one that it needs
-    status: str  # "folded" or "kept"
+    status: str  # "folded", "hoisted" or "kept"
     reason: Reason | None = None
     explanation: str | None = None
     verified: bool | None = None  # None unless it folded under --verify
     drawing: tuple[Box, ...] = ()  # only for a report in HTML
 
 
-class Outcome(NamedTuple):
+class Decisions(NamedTuple):
+    """Of one round."""
+
     folded: list[Tree]
-    kept: list[Tree]
+    left: list[Tree]  # at load time or run time
     bytes_before: int  # that the module's constants store
     bytes_after: int
+
+
+class Outcome(NamedTuple):
+    """Of all passes."""
+
+    trees: list[Tree]
+    bytes_before: int | None  # None if no pass looked at the constants
+    bytes_after: int | None
+    rewrites: dict[str, int]
 
 
 class Describer:
@@ -54,7 +66,7 @@ class Describer:
         self._name, self._plan, self._tensors, self._drawings = program.name, plan, tensors, drawings
         self._order = {node: position for position, node in enumerate(plan.graph.nodes)}
 
-    def outcome(self, cut: Cut, sunk: Mapping[Node, Sunk], verified: Set[Node] | None) -> Outcome:
+    def folding(self, cut: Cut, sunk: Mapping[Node, Sunk], verified: Set[Node] | None) -> Decisions:
         graph, measures = self._plan.graph, self._plan.measures
         listed = set(cut.folded)
         folded = []
@@ -62,8 +74,16 @@ class Describer:
             tree = self._tree(root, lambda node: True, listed, None, cut)
             folded.append(tree if verified is None else tree._replace(verified=root in verified or not values))
         folded += [self._moved(root, replacement, cut) for root, replacement in sunk.items()]
+        after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
+        return Decisions(folded, self._refused(cut, sunk.keys()), stored_bytes(graph, measures), after)
 
-        reasons = {node: refusal.reason for node, refusal in cut.running.items() if refusal}
+    def hoisting(self, cut: Cut) -> Decisions:
+        listed, size = set(cut.folded), stored_bytes(self._plan.graph, self._plan.measures)
+        trees = [self._tree(root, lambda node: True, listed, AT_LOAD, cut) for root in cut.folded if cut.folded[root]]
+        return Decisions([], trees + self._refused(cut, set()), size, size)
+
+    def _refused(self, cut: Cut, sunk: Set[Node]) -> list[Tree]:
+        reasons = {node: refusal is AT_LOAD or refusal.reason for node, refusal in cut.running.items() if refusal}
         roots = [
             node
             for node, reason in reasons.items()
@@ -77,9 +97,7 @@ class Describer:
 
         kept = [self._tree(root, kept_with(root), listed, cut.running[root], cut) for root in roots]
         kept = [t._replace(ops=t.ops[:-1]) if root in sunk else t for root, t in zip(roots, kept, strict=True)]
-        kept += [self._obstacle(obstacle, cut) for obstacle in graph.obstacles]
-        after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
-        return Outcome(folded, kept, stored_bytes(graph, measures), after)
+        return kept + [self._obstacle(obstacle, cut) for obstacle in self._plan.graph.obstacles]
 
     def _size(self, value: Value) -> int:
         tensor = self._tensors.get(value)
@@ -104,6 +122,8 @@ class Describer:
         members.sort(key=self._order.__getitem__)
         inside = set(members)
         inputs = [value for value in reached if value.node not in inside]
+        status = "folded" if refusal is None else "hoisted" if refusal is AT_LOAD else "kept"
+        refusal = refusal if status == "kept" else None
         return Tree(
             place(root.ops[0].location, self._name),
             tuple(node.step.name for node in members if node.step.name != core.EMPTY),
@@ -111,7 +131,7 @@ class Describer:
             sum(map(self._size, root.results)),
             sum(map(self._steps, members)),
             self._plan.engine_of(members),
-            "kept" if refusal else "folded",
+            status,
             refusal.reason if refusal else None,
             refusal.explanation if refusal else None,
             drawing=self._drawing(inputs, members, "running" if refusal else "folded", cut) if self._drawings else (),

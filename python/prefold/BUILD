@@ -7,5 +7,8 @@ layer(
         "report.html",
     ],
     imports = [".."],
-    deps = ["//passes/prefold_passes"],
+    deps = [
+        "//passes/prefold_passes",
+        "//python/prefold_core/cluster",
+    ],
 )

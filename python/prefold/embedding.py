@@ -1,22 +1,30 @@
 """Folds a module that the caller holds, in the caller's own context and bindings."""
 
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
-from prefold.options import Path, checked_jobs, checked_options
+from prefold.options import Path, checked_jobs, checked_options, mounted
 from prefold.report import Report
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.bindings import bindings_of
 from prefold_core.ir.held import HeldProgram
+from prefold_core.ir.parameters import Parameters
+from prefold_core.parameters.archive import Archive
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors.workspace import Workspace
-from prefold_passes import fold as fold_pass
+from prefold_passes.driver import DEFAULT_PASSES, run_passes
+from prefold_passes.options import Options
 
 
 def fold(
     module: Any,
     *,
+    passes: str | Sequence[str] = DEFAULT_PASSES,
     policy: Policy | Path = "default",
+    parameters: Path | Sequence[Path] = (),
+    parameter_scope: str | None = None,
     routines: Path | None = None,
     run_on: str | None = None,
     dry_run: bool = False,
@@ -30,6 +38,7 @@ def fold(
     After an error the module is valid and means the same, but some of its trees may have been folded.
     """
     options = checked_options(
+        passes,
         policy,
         alignment,
         routines,
@@ -39,25 +48,27 @@ def fold(
         outline_constants=outline_constants,
         drawings=True,
     )
-    return _fold(module, options, checked_jobs(jobs))
+    return _fold(module, options, checked_jobs(jobs), mounted(parameters), parameter_scope)
 
 
-def _fold(module: Any, options: fold_pass.Options, jobs: int) -> Report:
+def _fold(module: Any, options: Options, jobs: int, archive: Archive | None, scope: str | None) -> Report:
     root = module.operation
     if root.name != "builtin.module" and root.parent is not None:
         raise ValueError(f"prefold weighs all users of a constant together, so it takes a module, not a '{root.name}'")
     ir = bindings_of(root).ir
     with root.context, ir.Location.unknown(), closing(Workspace(jobs)) as workspace:
-        return Report.of(fold_pass.fold(HeldProgram(root, workspace), options, workspace))
+        program = HeldProgram(root, workspace)
+        program.parameters = Parameters(archive, None, scope)
+        return Report(*run_passes(program, options, workspace))
 
 
 class FoldPass:
     """A pass for `PassManager.add`. `report` is that of its last run."""
 
-    def __init__(self, options: fold_pass.Options, jobs: int) -> None:
+    def __init__(self, fold: Callable[[Any], Report]) -> None:
         self.__name__ = "prefold"
         self.report: Report | None = None
-        self._options, self._jobs = options, jobs
+        self._fold = fold
 
     def __repr__(self) -> str:
         # Bindings without Python passes quote this in their TypeError.
@@ -65,7 +76,7 @@ class FoldPass:
 
     def __call__(self, op: Any, running_pass: Any) -> None:
         try:
-            self.report = _fold(op, self._options, self._jobs)
+            self.report = self._fold(op)
         except Exception as error:  # it must not unwind through the pass manager
             op.location.emit_error(error.cause if isinstance(error, PrefoldError) else f"prefold: {error}")
             running_pass.signal_pass_failure()
@@ -73,7 +84,10 @@ class FoldPass:
 
 def as_pass(
     *,
+    passes: str | Sequence[str] = DEFAULT_PASSES,
     policy: Policy | Path = "default",
+    parameters: Path | Sequence[Path] = (),
+    parameter_scope: str | None = None,
     routines: Path | None = None,
     run_on: str | None = None,
     verify: bool = False,
@@ -83,4 +97,7 @@ def as_pass(
 ) -> FoldPass:
     """`fold` as a pass on a module. It needs bindings whose `PassManager.add` takes a callable."""
     switches = {"verify": verify, "outline_constants": outline_constants, "drawings": True}
-    return FoldPass(checked_options(policy, alignment, routines, run_on, **switches), checked_jobs(jobs))
+    options = checked_options(passes, policy, alignment, routines, run_on, **switches)
+    return FoldPass(
+        partial(_fold, options=options, jobs=checked_jobs(jobs), archive=mounted(parameters), scope=parameter_scope)
+    )

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from prefold_core.analysis.graph import Literal
 from prefold_core.analysis.marks import Marks
 from prefold_core.analysis.trees import Finder
+from prefold_core.dialects.registry import as_builtin_type
 from prefold_core.errors import Unfoldable, unsupported
 from prefold_core.evaluate.plan import Plan
 from prefold_core.evaluate.results import Results
-from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.bindings import Value, bindings_of
 from prefold_core.ir.held import HeldProgram
-from prefold_core.ir.types import ValueType
-from prefold_core.ir.walking import all_ops
+from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.walking import producers_first
 from prefold_core.numerics.arrays import from_numpy, to_numpy
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors.stored import in_memory
@@ -35,7 +36,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
     if len(operands) > len(op.operands):
         raise ValueError(f"'{op.name}' has {len(op.operands)} operands, not {len(operands)}")
     with op.context, bindings.ir.Location.unknown(), closing(Workspace(available_cores())) as workspace:
-        finder = Finder(HeldProgram(op, workspace), Marks(), {})
+        finder = Finder(HeldProgram(op, workspace), TypeReader(bindings, as_builtin_type), Marks(), {})
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
             if operand is not None:
@@ -46,7 +47,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
                     raise ValueError(
                         f"operand {position} is the same value as an earlier one, so must be the same array"
                     )
-        for producer in _producers(op, set(given)):
+        for producer in producers_first(op, lambda producer: not all(r in given for r in producer.results))[:-1]:
             finder.take(producer)
         if not finder.take(op):
             refusal = next((obstacle.refusal for obstacle in finder.obstacles if obstacle.op == op), None)
@@ -70,19 +71,3 @@ def _checked(type: ValueType | None, operand: ArrayLike, position: int) -> tuple
     if not type.admits(bits.shape):
         raise ValueError(f"operand {position} is not a {type}: its shape is {list(bits.shape)}")
     return bits, type._replace(sizes=bits.shape)
-
-
-def _producers(root: Operation, given: set[Value]) -> list[Operation]:
-    """The ops outside `root` that it depends on, inputs first."""
-    block, order = bindings_of(root).ir.Block, []
-    seen, stack = set(), [(root, False)]
-    while stack:
-        op, expanded = stack.pop()
-        if expanded:
-            order.append(op)
-        elif op not in seen:
-            inside = all_ops(op)
-            seen.update(inside)
-            owners = (value.owner for nested in inside for value in nested.operands if value not in given)
-            stack += [(op, True), *((owner.operation, False) for owner in owners if not isinstance(owner, block))]
-    return order[:-1]

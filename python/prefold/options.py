@@ -1,12 +1,15 @@
 """Checks the options that the file and in-memory interfaces share."""
 
 import os
+from collections.abc import Sequence
 
 from prefold_core.analysis.marks import Filter
 from prefold_core.formats.resources import alignment_fault
-from prefold_core.policy.settings import PRESETS, Policy
+from prefold_core.parameters.archive import Archive
+from prefold_core.policy.settings import PRESETS, RULES, Policy
 from prefold_core.tensors.threads import available_cores
-from prefold_passes.fold import Options
+from prefold_passes.driver import PASSES
+from prefold_passes.options import Options
 
 Path = str | os.PathLike[str]
 RUN_ON = "host", "target", "both"
@@ -18,8 +21,12 @@ class UsageError(ValueError):
 
 def _policy(policy: Policy | Path) -> Policy:
     if isinstance(policy, Policy):
-        if not all(isinstance(filter, Filter) for filter in (*policy.keep, *policy.fold)):
-            raise UsageError("a policy's keep and fold hold prefold.Filter objects, such as Filter(op='linalg.*')")
+        if not all(isinstance(filter, Filter) for filter in (*policy.keep, *policy.hoist, *policy.fold)):
+            raise UsageError(
+                "a policy's keep, hoist and fold hold prefold.Filter objects, such as Filter(op='linalg.*')"
+            )
+        if isinstance(policy.load_time, str) or not set(policy.load_time) <= set(RULES):
+            raise UsageError(f"a policy's load_time is a tuple of some of {', '.join(RULES)}")
         return policy
     name = os.fspath(policy)
     if name in PRESETS:
@@ -32,8 +39,23 @@ def _policy(policy: Policy | Path) -> Policy:
     return read_policy(name)
 
 
+def _passes(passes: str | Sequence[str]) -> tuple[str, ...]:
+    names = [name.strip() for name in passes.split(",") if name.strip()] if isinstance(passes, str) else passes
+    for name in names:
+        if name not in PASSES:
+            from prefold_core.formats.toml_file import suggestion
+
+            raise UsageError(f"there is no pass '{name}'; {suggestion(str(name), PASSES)}")
+    return tuple(names)
+
+
 def checked_options(
-    policy: Policy | Path, alignment: int, routines: Path | None, run_on: str | None, **switches: bool
+    passes: str | Sequence[str],
+    policy: Policy | Path,
+    alignment: int,
+    routines: Path | None,
+    run_on: str | None,
+    **switches: bool,
 ) -> Options:
     if fault := alignment_fault(alignment):
         raise UsageError(fault)
@@ -44,10 +66,22 @@ def checked_options(
     if routines is None:
         if run_on:
             raise UsageError("there are no routines to run without a manifest")
-        return Options(_policy(policy), alignment, None, None, **switches)
+        return Options(_passes(passes), _policy(policy), alignment, None, None, **switches)
     from prefold_runners.manifest import read_manifest
 
-    return Options(_policy(policy), alignment, read_manifest(os.fspath(routines)), run_on, **switches)
+    return Options(_passes(passes), _policy(policy), alignment, read_manifest(os.fspath(routines)), run_on, **switches)
+
+
+def paths_of(parameters: Path | Sequence[Path]) -> list[str]:
+    return [os.fspath(path) for path in ([parameters] if isinstance(parameters, str | os.PathLike) else parameters)]
+
+
+def mounted(parameters: Path | Sequence[Path]) -> Archive | None:
+    if not paths_of(parameters):
+        return None
+    from prefold_core.parameters.mounting import mount
+
+    return mount(paths_of(parameters))
 
 
 def checked_jobs(jobs: int | None) -> int:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from prefold_passes.decisions import Outcome, Tree
+from prefold_passes.decisions import Tree
 
 _VERSION = 1
 
@@ -17,17 +17,18 @@ def _readable(size: float) -> str:
 
 
 class Report(NamedTuple):
-    trees: list[Tree]  # the folded ones, then the kept ones
-    bytes_before: int  # that the module's constants store
-    bytes_after: int
-
-    @staticmethod
-    def of(outcome: Outcome) -> "Report":
-        return Report(outcome.folded + outcome.kept, outcome.bytes_before, outcome.bytes_after)
+    trees: list[Tree]  # the folded ones first
+    bytes_before: int | None  # that the module's constants store; None if no pass looked at them
+    bytes_after: int | None
+    rewrites: dict[str, int]  # for each pass that is not about trees, how many it made
 
     @property
     def folded(self) -> list[Tree]:
         return [tree for tree in self.trees if tree.status == "folded"]
+
+    @property
+    def hoisted(self) -> list[Tree]:
+        return [tree for tree in self.trees if tree.status == "hoisted"]
 
     @property
     def kept(self) -> list[Tree]:
@@ -37,12 +38,14 @@ class Report(NamedTuple):
     def summary(self) -> dict[str, Any]:
         return {
             "folded": len(self.folded),
+            "hoisted": len(self.hoisted),
             "kept": len(self.kept),
             "reasons": dict(sorted(Counter(str(tree.reason) for tree in self.kept).items())),
             "bytes_folded": sum(tree.bytes_out for tree in self.folded),
             "steps_removed": sum(tree.steps for tree in self.folded),
             "bytes_before": self.bytes_before,
             "bytes_after": self.bytes_after,
+            "rewrites": self.rewrites,
         }
 
     def to_json(self) -> str:
@@ -63,23 +66,27 @@ class Report(NamedTuple):
 
     def to_table(self) -> str:
         """A line for each tree, and under each kept one what to change."""
-        lines = [f"{'STATUS':7}{'REASON':12}{'IN':>9}{'OUT':>10}  LOCATION AND OPS"]
+        lines = [f"{'STATUS':8}{'REASON':12}{'IN':>9}{'OUT':>10}  LOCATION AND OPS"]
         for tree in self.trees:
             ops = ", ".join(tree.ops if len(tree.ops) <= 4 else (f"{len(tree.ops) - 3} ops", *tree.ops[-3:]))
             sizes = f"{_readable(tree.bytes_in):>9}{_readable(tree.bytes_out):>10}"
-            lines.append(f"{tree.status:7}{tree.reason or '-':12}{sizes}  {tree.location}  {ops}")
+            lines.append(f"{tree.status:8}{tree.reason or '-':12}{sizes}  {tree.location}  {ops}")
             if tree.explanation:
-                lines.append(f"{'':7}{tree.explanation}")
+                lines.append(f"{'':8}{tree.explanation}")
         # A name from the module must not steer the terminal.
         return "".join(f"{line if line.isprintable() else ascii(line)[1:-1]}\n" for line in lines)
 
     def __str__(self) -> str:
         summary = self.summary
         reasons = ", ".join(f"{count} {reason}" for reason, count in summary["reasons"].items())
-        checked = [tree.verified for tree in self.folded if tree.verified is not None]
-        verified = f"; verified {sum(checked)} of {len(checked)}" if checked else ""
-        return (
-            f"folded {summary['folded']} tree{'s' * (summary['folded'] != 1)} ({_readable(summary['bytes_folded'])}), "
-            f"kept {summary['kept']}{f' ({reasons})' if reasons else ''}; "
-            f"constants {_readable(self.bytes_before)} -> {_readable(self.bytes_after)}{verified}"
+        trees = (
+            f"folded {summary['folded']} tree{'s' * (summary['folded'] != 1)} ({_readable(summary['bytes_folded'])})"
         )
+        trees += f", hoisted {summary['hoisted']}" * bool(summary["hoisted"])
+        parts = [f"{trees}, kept {summary['kept']}{f' ({reasons})' if reasons else ''}"]
+        if self.bytes_before is not None and self.bytes_after is not None:
+            parts.append(f"constants {_readable(self.bytes_before)} -> {_readable(self.bytes_after)}")
+        parts += (f"{name} rewrote {count}" for name, count in self.rewrites.items())
+        if checked := [tree.verified for tree in self.folded if tree.verified is not None]:
+            parts.append(f"verified {sum(checked)} of {len(checked)}")
+        return "; ".join(parts)

@@ -55,9 +55,12 @@ def undefined(cause: str) -> Unfoldable:
     return Unfoldable(Reason.UNDEFINED, f"The value is undefined: {cause}. Give every element a defined value.")
 
 
-def missing_data(resource: bytes) -> Unfoldable:
-    name = resource.decode(errors="backslashreplace")
-    return Unfoldable(Reason.NO_DATA, f"The resource '{name}' has no data. Export the module with its weights.")
+LATE_DATA = Refusal(Reason.NO_DATA, "It reads a global that an initializer sets. Add the pass eval-globals.")
+
+
+def missing_data(name: bytes) -> Unfoldable:
+    cause = f"The weight '{name.decode(errors='backslashreplace')}' has no data."
+    return Unfoldable(Reason.NO_DATA, f"{cause} Export the module with its weights, or mount them with --parameters.")
 
 
 def failed_assert(message: str) -> Unfoldable:

@@ -87,6 +87,15 @@ def test_as_a_pass():
             manager.run(short.operation)
 
 
+def test_two_steps():
+    module = ir.Module.parse(TEXT, ir.Context())
+    assert len(prefold.fold(module, passes="hoist").hoisted) == 2
+    assert module.operation.verify() and "prefold.initializer" in str(module)
+    assert len(prefold.fold(module, passes=["eval-globals"]).folded) == 2
+    assert module.operation.verify() and "prefold.initializer" not in str(module)
+    assert_folded(str(module).replace("@folded_transpose", "").replace("%folded_transpose", ""))
+
+
 def test_the_jit_works_or_says_what_is_missing():
     module = ir.Module.parse(LOOP, ir.Context())
     report = prefold.fold(module)

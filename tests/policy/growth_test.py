@@ -140,12 +140,14 @@ def test_the_json_report(tmp_path):
     assert report["version"] == 1
     assert report["summary"] == {
         "folded": 1,
+        "hoisted": 0,
         "kept": 1,
         "reasons": {"unsupported": 1},
         "bytes_folded": 2400,
         "steps_removed": 600,
         "bytes_before": 2400,
         "bytes_after": 2400,
+        "rewrites": {},
     }
     assert folded == {
         "location": f"{tmp_path}/in.mlir:4:8",

@@ -57,21 +57,27 @@ def compare(module: Path, peers: Peers, runs: int, rivals: Mapping[str, list[str
         if rivals:
             del commands["IREE"], commands["ONNX Runtime"]
             commands |= {name: [*command, str(output)] for name, command in rivals.items()}
-        samples: dict[str, list[Sample]] = {name: [] for name in commands}
-        for _ in range(runs + 1):
-            for name, command in commands.items():
-                result = command if isinstance(command, str) else measure(command)
-                output.unlink(missing_ok=True)
-                if isinstance(result, str):
-                    commands[name] = result
-                else:
-                    samples[name].append(result)
-    if isinstance(commands["prefold"], str):
-        sys.exit(f"bench: error: prefold {commands['prefold']}")
+        time_in_turns(f"{module.name}, {module.stat().st_size / 1e6:.1f} MB", commands, output, runs)
 
-    print(f"\n{module.name}, {module.stat().st_size / 1e6:.1f} MB, median of {runs}")
-    print(f"{'':18}{'seconds':>9}{'range':>14}{'peak MiB':>10}{'time / prefold':>16}{'memory / prefold':>18}")
-    ours = Sample(*map(median, zip(*samples["prefold"][1:], strict=True)))
+
+def time_in_turns(title: str, commands: dict[str, list[str] | str], output: Path, runs: int) -> None:
+    """Prints a table. The first command is prefold's, and the others are measured against it."""
+    samples: dict[str, list[Sample]] = {name: [] for name in commands}
+    for _ in range(runs + 1):
+        for name, command in commands.items():
+            result = command if isinstance(command, str) else measure(command)
+            output.unlink(missing_ok=True)
+            if isinstance(result, str):
+                commands[name] = result
+            else:
+                samples[name].append(result)
+    first = next(iter(commands))
+    if isinstance(commands[first], str):
+        sys.exit(f"bench: error: prefold {commands[first]}")
+
+    print(f"\n{title}, median of {runs}")
+    print(f"{'':18}{'seconds':>9}{'range':>14}{'peak MiB':>10}{'time / first':>16}{'memory / first':>18}")
+    ours = Sample(*map(median, zip(*samples[first][1:], strict=True)))
     for name, command in commands.items():
         if isinstance(command, str):
             print(f"{name:18}  {command}")

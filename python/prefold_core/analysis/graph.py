@@ -7,21 +7,27 @@ from typing import NamedTuple
 from prefold_core.analysis.marks import Mark
 from prefold_core.analysis.routines import Site
 from prefold_core.dialects import core
+from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Refusal
 from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.parameters import Form
 from prefold_core.ir.steps import Step
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.tensors.tensor import Tensor
 
 
 class Literal(NamedTuple):
-    """What a constant op holds."""
+    """What a constant op or a global holds."""
 
     data: Tensor | None  # flat, with one element for a splat; None if a resource has no data
-    resource: bytes | None = None
+    resource: bytes | None = None  # or a parameter's key
     alignment: int = 1
+    form: Form | None = None  # if it is a parameter
+    source_form: Form | None = None  # if this run folded it from a parameter
+    is_late: bool = False  # an initializer sets it, so its data cannot be read
+    stays: bool = False  # it is in a global that outlives its loads
 
 
 class Outline(NamedTuple):
@@ -51,7 +57,10 @@ class Value:
 
 
 def _constant_op(node: "Node", type: ValueType) -> str | None:
-    """That of the op's own dialect. A call takes its inputs', and so does a core op whose type arith refuses."""
+    """That of the op's own dialect. A call takes its inputs', and so does a core op whose type arith refuses.
+
+    Where that input is a global, the load stands for a new global.
+    """
     name = node.step.name
     if type.kind == "scalar" and type.element.is_complex:
         return core.COMPLEX_CONSTANT
@@ -62,11 +71,12 @@ def _constant_op(node: "Node", type: ValueType) -> str | None:
         for value in node.constant_inputs:
             if value.constant_op not in (core.CONSTANT, core.COMPLEX_CONSTANT, None) and not value.type.dialect:
                 return value.constant_op
-    return core.CONSTANT if signless else None
+    return core.CONSTANT if signless else name if name in LOADS else None
 
 
 class Node:
     __slots__ = (
+        "at_load",
         "captures",
         "initialises",
         "inputs",
@@ -91,6 +101,7 @@ class Node:
         self.site: Site | None = None  # if outside code computes it
         self.ops: list[Operation] = []
         self.mark: Mark | None = None
+        self.at_load = False  # it is in an initializer
         self.unused = False  # one of its ops has no user at all
         self.initialises = Initialises.NO_USER
 
@@ -120,7 +131,7 @@ class Graph(NamedTuple):
     nodes: list[Node]  # inputs before their users
     ops: list[tuple[Operation, Node]]  # in the same order; without constants that lie inside one of the others
     parameters: list[Operation]  # pure ops that make what is not data, such as lists of sizes
-    constants: list[tuple[Operation, Node]]  # every constant op, also those inside other ops of the graph
+    constants: list[tuple[Operation, Node]]  # every constant op or global, also those inside other ops of the graph
     obstacles: list[Obstacle]
     pinned: frozenset[bytes]  # blobs that stay whatever is folded
     outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable

@@ -11,7 +11,11 @@ from prefold_core.ir.locations import names_in
 
 class Mark(Enum):
     KEEP = "prefold.keep"
+    HOIST = "prefold.hoist"
     FOLD = "prefold.fold"
+
+
+_BY_NAME = [(mark.value, mark) for mark in Mark]
 
 
 class Filter(NamedTuple):
@@ -39,19 +43,25 @@ def function_of(op: Operation) -> str:
 
 def written_mark(op: Operation) -> Mark | None:
     attributes = op.attributes
-    return Mark.KEEP if "prefold.keep" in attributes else Mark.FOLD if "prefold.fold" in attributes else None
+    for name, mark in _BY_NAME:
+        if name in attributes:
+            return mark
+    return None
 
 
 class Marks(NamedTuple):
     keep: Sequence[Filter] = ()
     fold: Sequence[Filter] = ()
+    hoist: Sequence[Filter] = ()
 
     def on(self, op: Operation, inside: Sequence[Operation] = ()) -> Mark | None:
-        """A written mark outranks a filter, and keeping outranks folding. To keep what is `inside` an op, keep it."""
+        """A written mark outranks a filter, and a later time an earlier. To keep what is `inside` an op, keep it."""
         if any(written_mark(nested) is Mark.KEEP for nested in inside):
             return Mark.KEEP
         if mark := written_mark(op):
             return mark
         if self.keep and any(filter.matches(each) for filter in self.keep for each in (op, *inside)):
             return Mark.KEEP
+        if self.hoist and any(filter.matches(op) for filter in self.hoist):
+            return Mark.HOIST
         return Mark.FOLD if self.fold and any(filter.matches(op) for filter in self.fold) else None

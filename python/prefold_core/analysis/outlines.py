@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Outline, Value
+from prefold_core.analysis.graph import Literal, Outline, Value
+from prefold_core.analysis.literals import read_literal
+from prefold_core.analysis.loads import Loads
 from prefold_core.dialects import core
+from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
-from prefold_core.dialects.rewriting import cloned
-from prefold_core.errors import missing_data
+from prefold_core.dialects.rewriting import cloned, create
+from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
 from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.inline_data import is_inline
+from prefold_core.ir.bindings import Attribute, Operation
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, module_around
+from prefold_core.ir.walking import all_ops, module_around, ops_named
 
 TREE = "prefold.tree"
 
@@ -38,7 +40,10 @@ class Outliner:
         program: Program,
         constants: Mapping[bindings.Value, Value],
         parameters: Mapping[bindings.Value, Operation],
+        loads: Loads,
     ) -> None:
+        self._loads = loads
+        self._stand_ins: dict[Operation, Attribute] = {}
         self._program, self._ir = program, program.bindings.ir
         self._constants, self._parameters = constants, parameters
         self._functions: dict[Operation, list[tuple[str, Operation]]] = {}
@@ -66,7 +71,7 @@ class Outliner:
         return found
 
     def _must_stay_constant(self, user: str, position: int, value: Value) -> bool:
-        literal, dialect = value.node.literal, dialect_of(user)
+        literal, dialect = value.node.literal and not value.node.literal.is_late, dialect_of(user)
         if dialect:
             return bool(literal) and position in dialect.constant_operands.get(user, ())
         return bool(literal) and value.type.element.name == "index" and value.type.kind == "scalar"
@@ -92,7 +97,7 @@ class Outliner:
         for position, (name, op) in enumerate(ops):
             if dialect := dialect_of(name):
                 found.dialects.add(dialect.name)
-            if constant_attribute(name):
+            if constant_attribute(name) or (name in LOADS and self._loads.read(op)):
                 found.constants.append(op)
             elif name == core.CALL:
                 symbol = op.attributes["callee"].value
@@ -131,13 +136,16 @@ class Outliner:
         with ir.InsertionPoint(block):
             for value in outer:
                 if value in found.baked:
-                    mapping[value] = self._constants[value].node.ops[0].clone().operation.results[0]
+                    mapping[value] = self._constant(self._constants[value].node.ops[0])
             for parameter in found.parameters:
                 mapping.update(zip(parameter.results, cloned(parameter, mapping).results, strict=True))
             for value in op.operands:
                 if value not in mapping:
                     mapping[value] = self._empty(value.type)
-            ir.Operation.create("func.return", operands=list(cloned(op, mapping).results))
+            copy = cloned(op, mapping)
+            ir.Operation.create("func.return", operands=list(copy.results))
+        if found.constants:
+            self._replace_loads(copy, op)
         texts = [_text(function.operation), *map(self._callee_text, found.callees.values())]
         function.operation.erase()
         baked = [self._constants[value].node.ops[0] for value in outer if value in found.baked]
@@ -151,20 +159,49 @@ class Outliner:
 
     def _callee_text(self, callee: Operation) -> str:
         if callee not in self._texts:
-            self._texts[callee] = _text(callee)
+            holder = self._ir.Module.create()
+            copy = callee.clone(self._ir.InsertionPoint(holder.body)).operation
+            self._replace_loads(copy, callee)
+            self._texts[callee] = _text(copy)
+            copy.erase()
         return self._texts[callee]
 
+    def _replace_loads(self, copy: Operation, original: Operation) -> None:
+        """An outline has no globals."""
+        for copied, load in zip(ops_named(copy, LOADS), ops_named(original, LOADS), strict=True):
+            with self._ir.InsertionPoint(copied):
+                copied.results[0].replace_all_uses_with(self._constant(load))
+            copied.erase()
+
+    def _constant(self, op: Operation) -> bindings.Value:
+        """A copy of a constant op, or a constant in the place of a load."""
+        if op.name not in LOADS:
+            return op.clone().operation.results[0]
+        (value,) = create(op, core.CONSTANT, op.results.types, [], value=self._held(op)[0])
+        return value
+
+    def _held(self, op: Operation) -> tuple[Attribute, Literal]:
+        """A constant's or a load's attribute. A parameter gets a resource of its own."""
+        loaded = self._loads.read(op) if op.name in LOADS else None
+        if loaded is None:
+            attribute, type = constant_attribute(op.name) or "", self._loads.types.read(op.results[0].type)
+            found = type and type.static_shape is not None and read_literal(self._program, op, attribute, type)
+            return None, found[1] if found else Literal(None)
+        source, type, literal = loaded
+        if literal.is_late:
+            raise Unfoldable(*LATE_DATA)
+        if literal.form and source.op not in self._stand_ins:
+            self._stand_ins[source.op] = self._ir.Attribute.parse(f"dense_resource<prefold.parameter> : {type}")
+        return self._stand_ins[source.op] if literal.form else source.op.attributes[source.ops.value], literal
+
     def _blob(self, constant: Operation) -> tuple[bytes, Blob] | None:
-        attribute = constant_attribute(constant.name) or ""
-        if is_inline(self._program.bindings, constant, attribute):
+        attribute, literal = self._held(constant)
+        if literal.resource is None:
             return None
-        name = resource_name(constant.attributes[attribute])
-        if name is None:
-            return None
-        blob = self._program.blob(name, constant.attributes[attribute])
-        if blob is None:
-            raise missing_data(name)
-        return name, blob
+        if literal.data is None:
+            raise missing_data(literal.resource)
+        name = resource_name(attribute) if attribute is not None else None
+        return name or literal.resource, Blob(literal.alignment, literal.data)
 
 
 def _text(function: Operation) -> str:

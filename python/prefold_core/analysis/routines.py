@@ -46,6 +46,7 @@ class Site(NamedTuple):
     """One use of a routine."""
 
     routine: Routine
+    symbol: str
     scalars: tuple[tuple[bytes, ValueType], ...]  # from attributes
     place: str
 

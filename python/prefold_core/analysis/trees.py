@@ -5,11 +5,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Outline, Value
 from prefold_core.analysis.literals import read_literal
+from prefold_core.analysis.loads import Loads
 from prefold_core.analysis.marks import Mark, Marks, written_mark
 from prefold_core.analysis.outlines import Outliner
 from prefold_core.analysis.routines import Routine, Site, Trigger, scalars_of, trigger_of
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
+from prefold_core.dialects.globals import LOADS, UTIL, is_initializer
+from prefold_core.dialects.registry import constant_attribute, dialect_of
 from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
 from prefold_core.formats.text_limits import DEEPEST
 from prefold_core.ir import bindings
@@ -23,13 +25,17 @@ from prefold_core.ir.walking import ops_inside
 
 
 def find_trees(
-    program: Program, marks: Marks, opaque: Mapping[Operation, Refusal], routines: Mapping[Trigger, Routine]
+    program: Program,
+    types: TypeReader,
+    marks: Marks,
+    opaque: Mapping[Operation, Refusal],
+    routines: Mapping[Trigger, Routine],
 ) -> Graph:
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
-    finder = Finder(program, marks, routines)
-    stack = [(iter(ops_inside(program.module.operation)), written_mark(program.module.operation))]
+    finder = Finder(program, types, marks, routines)
+    stack = [(iter(ops_inside(program.module.operation)), written_mark(program.module.operation), False)]
     while stack:
-        ops, finder.mark_around = stack[-1]
+        ops, finder.mark_around, finder.at_load = stack[-1]
         for op in ops:
             if opaque and op in opaque:
                 inputs = list(filter(None, map(finder.constants.get, op.operands)))
@@ -40,8 +46,9 @@ def find_trees(
                 if len(stack) > DEEPEST:
                     cause = f"regions are nested deeper than the limit of {DEEPEST}"
                     raise PrefoldError(place(op.location, program.name), cause)
-                is_symbol = "sym_name" in op.attributes or op.name == "builtin.module"
-                stack.append((iter(ops_inside(op)), (written_mark(op) if is_symbol else None) or finder.mark_around))
+                is_symbol = "sym_name" in op.attributes or op.name in ("builtin.module", UTIL.initializer)
+                mark = (written_mark(op) if is_symbol else None) or finder.mark_around
+                stack.append((iter(ops_inside(op)), mark, finder.at_load or (is_symbol and is_initializer(op))))
                 break
         else:
             stack.pop()
@@ -54,17 +61,18 @@ class _Unreadable(Exception):
 
 
 class Finder:
-    def __init__(self, program: Program, marks: Marks, routines: Mapping[Trigger, Routine]) -> None:
+    def __init__(self, program: Program, types: TypeReader, marks: Marks, routines: Mapping[Trigger, Routine]) -> None:
         self._program, self._marks, self._routines = program, marks, routines
-        self.types = TypeReader(program.bindings, as_builtin_type)
+        self.types, self._loads = types, Loads(program, types)
         self._steps = StepReader(program.bindings, self.types)
         self._nodes: dict[Hashable, Node] = {}
         self._ops: list[tuple[Operation, Node]] = []
         self.obstacles: list[Obstacle] = []
         self.mark_around: Mark | None = None  # on the function or module that the walk is in
+        self.at_load = False
         self.constants: dict[bindings.Value, Value] = {}
         self._parameters: dict[bindings.Value, Operation] = {}
-        self._outliner = Outliner(program, self.constants, self._parameters)
+        self._outliner = Outliner(program, self.constants, self._parameters, self._loads)
         self._outlines: dict[Node, tuple[Outline, list[Value]]] = {}
         self._uses_in_graph: Counter[bindings.Value] = Counter()
         self._constant_ops: dict[Operation, Node] = {}
@@ -77,9 +85,8 @@ class Finder:
             first = operands[0]
             if first not in self.constants and first not in self._parameters and not name.startswith("linalg."):
                 return False
-        node = (
-            self._literal_node(op, name) if constant_attribute(name) else self._computed_node(op, name, list(operands))
-        )
+        is_leaf = name in LOADS or constant_attribute(name)
+        node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(operands))
         if node:
             node.ops.append(op)
             self._ops.append((op, node))
@@ -102,11 +109,11 @@ class Finder:
 
     def claim_blobs(self) -> frozenset[bytes]:
         """Let the program drop the blobs that only constants name, once none does. Returns the others."""
-        program, nodes = self._program, self._nodes.values()
+        program, literals = self._program, (node.literal for node in self._nodes.values())
         if not self._resource_ops:
             return frozenset()
         pinned = pinned_blobs(program.bindings, program.module.operation, list(self._resource_ops.items()))
-        program.disposable |= {n.literal.resource for n in nodes if n.literal and n.literal.resource} - pinned
+        program.disposable |= {own.resource for own in literals if own and own.resource and not own.form} - pinned
         return frozenset(pinned)
 
     def graph(self, pinned: frozenset[bytes] = frozenset()) -> Graph:
@@ -136,18 +143,22 @@ class Finder:
         inputs: Iterable[Value | None],
         literal: Literal | None = None,
         inside: Sequence[Operation] = (),
+        source_mark: Mark | None = None,
     ) -> Node:
-        mark = None if step.name == core.EMPTY else self._marks.on(op, inside) or self.mark_around
-        node = self._nodes.get((key, mark))
+        mark = None if step.name == core.EMPTY else self._marks.on(op, inside) or source_mark or self.mark_around
+        at_load = self.at_load and not literal
+        node = self._nodes.get((key, mark, at_load))
         if node is None:
-            node = self._nodes[key, mark] = Node(step, tuple(inputs), literal)
-            node.mark = mark
+            node = self._nodes[key, mark, at_load] = Node(step, tuple(inputs), literal)
+            node.mark, node.at_load = mark, at_load
             for value in dict.fromkeys(node.constant_inputs):
                 value.users.append(node)
         self.constants.update(zip(op.results, node.results, strict=True))
         return node
 
     def _literal_node(self, op: Operation, name: str) -> Node | None:
+        if name in LOADS:
+            return self._load_node(op, name)
         attribute, type = constant_attribute(name) or "", self.types.read(op.results[0].type)
         found = type and type.static_shape is not None and read_literal(self._program, op, attribute, type)
         if not found:
@@ -156,6 +167,18 @@ class Finder:
         if literal.resource is not None:
             self._resource_ops[op] = attribute
         node = self._constant_ops[op] = self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
+        return node
+
+    def _load_node(self, op: Operation, name: str) -> Node | None:
+        loaded = self._loads.read(op)
+        if loaded is None:
+            return None
+        source, type, literal = loaded
+        node = self._node(op, source, Step(name, (), (type,)), (), literal, source_mark=self._marks.on(source.op))
+        if not (literal.stays or literal.is_late):
+            self._constant_ops[source.op] = node
+            if literal.resource is not None:
+                self._resource_ops[source.op] = source.ops.value
         return node
 
     def _computed_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
@@ -195,7 +218,7 @@ class Finder:
             raise Rejected("a routine takes only tensors and numbers")
         inputs, scalars = [self.constants[value] for value in operands], scalars_of(op, routine, self.types)
         node = self._node(op, (step, routine, scalars, *inputs), step, inputs)
-        node.site = node.site or Site(routine, scalars, place(op.location, self._program.name))
+        node.site = node.site or Site(routine, trigger_of(op, name)[1], scalars, place(op.location, self._program.name))
         self._uses_in_graph.update(operands)
         return node
 
@@ -206,7 +229,7 @@ class Finder:
         captured_uses, inside = [], []
 
         def admit(nested: Operation) -> bool:
-            if nested.name == core.CONSTANT and self._literal_node(nested, core.CONSTANT):
+            if (nested.name == core.CONSTANT or nested.name in LOADS) and self._literal_node(nested, nested.name):
                 return False
             if not core.is_readable(nested.name, nested=True):
                 raise _Unreadable

@@ -15,6 +15,8 @@ class OwnTypes(NamedTuple):
     as_builtin: Callable[[str], str | None]
     with_shape: Callable[[str, Shape], str]
     cast: str  # the op that forgets a static shape
+    from_builtin: str
+    to_builtin: str
 
 
 class Dialect(NamedTuple):

@@ -6,11 +6,12 @@ from typing import Any
 
 from prefold_core.dialects import core
 from prefold_core.dialects.dialect import Dialect, OwnTypes
+from prefold_core.dialects.globals import DEFINITIONS
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.types import ValueType
 
 ENTRY_POINT_GROUP = "prefold.dialects"
-_BUILT_IN = frozenset(["chlo", "stablehlo", "tm_tensor", "torch", "tosa"])
+_BUILT_IN = frozenset(["chlo", "stablehlo", "tm_tensor", "torch", "torch_c", "tosa"])
 # Never worth a search of the installed packages.
 _UPSTREAM = core.DIALECTS | {"bufferization", "builtin", "memref", "ml_program"}
 
@@ -60,6 +61,11 @@ def constant_attribute(op_name: str) -> str | None:
         return core.CONSTANT_ATTRIBUTE
     dialect = dialect_of(op_name)
     return dialect.attribute if dialect and dialect.constant == op_name else None
+
+
+def data_attribute(op_name: str) -> str | None:
+    """The same for a constant or a global."""
+    return DEFINITIONS[op_name].value if op_name in DEFINITIONS else constant_attribute(op_name)
 
 
 def as_builtin_type(text: str) -> str | None:

@@ -11,6 +11,7 @@ from prefold_core.tensors.tensor import Shape
 
 # These make sizes, numbers and lists.
 _PARAMETERS = ("torch.constant.", "torch.prim.ListConstruct", "torch.aten.size", "torch.aten.item", "torch.aten.Int.")
+BUILTIN_CASTS = "torch_c.from_builtin_tensor", "torch_c.to_builtin_tensor"
 
 
 def _folds(name: str) -> bool:
@@ -30,7 +31,7 @@ DIALECT = Dialect(
     name="torch",
     constant="torch.vtensor.literal",
     folds=_folds,
-    types=OwnTypes(_as_builtin, _with_shape, "torch.tensor_static_info_cast"),
+    types=OwnTypes(_as_builtin, _with_shape, "torch.tensor_static_info_cast", *BUILTIN_CASTS),
     contractions={"torch.aten.addmm": (1, 2), **dict.fromkeys(words("mm bmm matmul linear", "torch.aten."), (0, 1))},
     lowering=[
         rewriting({"torch": torch_eager.correct}),

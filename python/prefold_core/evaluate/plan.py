@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from prefold_core.analysis.graph import Graph, Literal, Node, Value
 from prefold_core.errors import Reason, Refusal, Unfoldable, missing_data, too_much_work, undefined
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
-from prefold_core.evaluate.engines import ENGINES, apply_step
+from prefold_core.evaluate.engines import ENGINES, INTERPRETER, apply_step
 from prefold_core.evaluate.layouts import from_bytes
 from prefold_core.evaluate.routines import call_routine
 from prefold_core.evaluate.traits import overall_motion, stored_path
 from prefold_core.ir.bindings import Bindings
 from prefold_core.policy.measures import Holes, Measure
+from prefold_core.tensors.absent import Absent
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.uninitialised import Uninitialised
 from prefold_core.tensors.workspace import Workspace
@@ -38,7 +40,11 @@ class _Totals(NamedTuple):
 
 
 class Plan:
-    def __init__(self, bindings: Bindings, graph: Graph, limits: Limits, workspace: Workspace) -> None:
+    def __init__(
+        self, bindings: Bindings, graph: Graph, limits: Limits, workspace: Workspace, assume_data: bool = False
+    ) -> None:
+        """`assume_data` plans trees over parameters that are not mounted, for a pass that evaluates nothing."""
+        self._assume_data = assume_data
         self._bindings, self.graph, self._limits, self.workspace = bindings, graph, limits, workspace
         self.operands: dict[Value, Operand] = {}
         self.measures: dict[Value, Measure] = {}
@@ -54,6 +60,18 @@ class Plan:
         from prefold_core.evaluate.functions import Functions  # most modules need neither lowering nor compiling
 
         return Functions(self._bindings, self.graph, self.workspace)
+
+    @cached_property
+    def fallible(self) -> set[Node]:
+        """The nodes whose trees may turn out to have no value."""
+        found = set(self._checked)
+        for node in self.graph.nodes:
+            # A lowering's inner steps are not in the graph.
+            hidden = node.outlined and INTERPRETER in self.ledgers[node].engines
+            tensors = (self.operands[value].tensor for value in node.results if value in self.operands)
+            if hidden or any(value.node in found for value in node.constant_inputs) or any(t.may_fail for t in tensors):
+                found.add(node)
+        return found
 
     def engine_of(self, nodes: Iterable[Node]) -> str | None:
         """The most general engine that these nodes need."""
@@ -75,8 +93,8 @@ class Plan:
         results: Sequence[Operand | None]
         try:
             if node.literal:
-                results = [_literal(node.literal, node.results[0])]
-                totals = _Totals(0, node.literal.data.nbytes if node.literal.data else 0)
+                data = _data(node.literal, node.results[0], self._assume_data)
+                results, totals = [_literal(data, node.results[0])], _Totals(0, data.nbytes)
             else:
                 results = self._apply(node, self._limits.most_steps(totals.input_bytes) - totals.steps, ledger)
         except Unfoldable as failure:
@@ -124,10 +142,17 @@ class Plan:
         return results
 
 
-def _literal(literal: Literal, value: Value) -> Operand:
-    if literal.data is None:
-        raise missing_data(literal.resource or b"")
-    tensor, element = from_bytes(literal.data, value.type.static_shape or ()), value.type.element
+def _data(literal: Literal, value: Value, assume_data: bool) -> Tensor:
+    if literal.data is not None:
+        return literal.data
+    missing = missing_data(literal.resource or b"")
+    if not (assume_data and literal.form):
+        raise missing
+    return Absent(prod(value.type.static_shape or ()), value.type.element.dtype, missing.refusal)
+
+
+def _literal(data: Tensor, value: Value) -> Operand:
+    tensor, element = from_bytes(data, value.type.static_shape or ()), value.type.element
     return Operand(tensor, element, stored_path(tensor, element))
 
 

@@ -41,9 +41,9 @@ class _StandIn(Tensor):
         self.shape, self.dtype = shape, dtype
 
 
-def plan_sinking(plan: Plan, cut: Cut, policy: Policy) -> Iterator[tuple[Node, Sunk]]:
+def plan_sinking(plan: Plan, cut: Cut, policy: Policy, exporting: bool) -> Iterator[tuple[Node, Sunk]]:
     """Each last layout op, with what takes its place."""
-    planner = _Planner(plan, cut, policy.small_bytes)
+    planner = _Planner(plan, cut, policy.small_bytes, exporting)
     taken: set[Node] = set()
     for node in reversed(cut.running):
         if planner.is_widened(node) and planner.is_layout(node) and node not in taken:
@@ -58,7 +58,8 @@ def plan_sinking(plan: Plan, cut: Cut, policy: Policy) -> Iterator[tuple[Node, S
 
 
 class _Planner:
-    def __init__(self, plan: Plan, cut: Cut, small_bytes: int) -> None:
+    def __init__(self, plan: Plan, cut: Cut, small_bytes: int, exporting: bool) -> None:
+        self._exporting = exporting
         self._plan, self._cut, self._small_bytes = plan, cut, small_bytes
         self._namers: Counter[bytes | None] = Counter(
             n.literal.resource for n in plan.graph.nodes if n.literal and n.literal.resource
@@ -95,7 +96,8 @@ class _Planner:
         if node.literal:
             resource = node.literal.resource
             dies = alone and resource not in self._plan.graph.pinned and self._namers[resource] <= 1
-            if not (dies or tensor.is_splat or arranged.nbytes <= self._small_bytes):
+            dies = dies and not node.literal.stays and (self._exporting or not node.literal.form)
+            if node.literal.is_late or not (dies or tensor.is_splat or arranged.nbytes <= self._small_bytes):
                 raise _Stuck
             return Sunk(value, arranged.shape, axes, tensor=_along(move(tensor), axes))
         kept = self._cut.running.get(node)

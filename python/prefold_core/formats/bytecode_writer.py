@@ -4,6 +4,7 @@ from prefold_core.formats.bytecode import PADDING, Container, Kind, Row, Section
 from prefold_core.formats.pieces import Pieces
 from prefold_core.formats.resources import BUILTIN, EXTERNAL, Blob, Entry, Group, Resources
 from prefold_core.tensors.tensor import Tensor
+from prefold_core.tensors.workspace import Workspace
 
 _REPLACED = Section.STRINGS, Section.RESOURCE_TABLE, Section.RESOURCES
 
@@ -39,7 +40,7 @@ def _encoded(entry: Entry | None, offset: int, tables: TableWriter) -> tuple[Kin
     return (Kind.BLOB, b"", None) if entry is None else (Kind.STRING, tables.string(entry), None)
 
 
-def complete_bytecode(descriptor: int, container: Container, resources: Resources, jobs: int) -> None:
+def complete_bytecode(descriptor: int, container: Container, resources: Resources, workspace: Workspace) -> None:
     """`container` is what the file holds so far. Its last sections are written again, with the data."""
     tables = TableWriter(container)
     groups = []
@@ -70,4 +71,4 @@ def complete_bytecode(descriptor: int, container: Container, resources: Resource
     pieces.add(section_header(Section.RESOURCES, size, alignment, pieces.end))
     for piece in [*contents, tables.string_section(), *(moved or [])]:
         pieces.add(piece)
-    pieces.write(descriptor, jobs)
+    pieces.write(descriptor, workspace)

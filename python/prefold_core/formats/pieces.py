@@ -1,12 +1,10 @@
 """Lays bytes and tensors out in a file, and then writes them all at once."""
 
 import os
-from itertools import chain
 
-from prefold_core.tensors.progress import stage
-from prefold_core.tensors.stream import TensorWriter, reserve, write_at
+from prefold_core.tensors.stream import Placed, reserve, write_at
 from prefold_core.tensors.tensor import Tensor
-from prefold_core.tensors.threads import run_tasks
+from prefold_core.tensors.workspace import Workspace
 
 
 class Pieces:
@@ -14,21 +12,19 @@ class Pieces:
         self.end = start
         self._as_hex = as_hex
         self._literals: list[tuple[int, bytes]] = []
-        self._tensors: list[tuple[int, Tensor]] = []
+        self._tensors: list[Placed] = []
 
     def add(self, piece: bytes | Tensor) -> None:
         if isinstance(piece, Tensor):
-            self._tensors.append((self.end, piece))
+            self._tensors.append(Placed(self.end, piece))
             self.end += piece.nbytes * (2 if self._as_hex else 1)
         else:
             self._literals.append((self.end, piece))
             self.end += len(piece)
 
-    def write(self, descriptor: int, jobs: int) -> None:
+    def write(self, descriptor: int, workspace: Workspace) -> None:
         os.ftruncate(descriptor, self.end)
         reserve(descriptor, 0, self.end)
         for offset, literal in self._literals:
             write_at(descriptor, literal, offset)
-        with stage("writing", self.end) as advance:
-            writer = TensorWriter(descriptor, jobs, advance, self._as_hex)
-            run_tasks(chain.from_iterable(writer.tasks(tensor, offset) for offset, tensor in self._tensors), jobs)
+        workspace.write(descriptor, self._tensors, "writing", self._as_hex)

@@ -4,6 +4,7 @@ from prefold_core.formats.pieces import Pieces
 from prefold_core.formats.resources import DIALECT, EXTERNAL, Blob, Entry, Resources
 from prefold_core.formats.strings import key_token, quoted
 from prefold_core.tensors.tensor import Tensor
+from prefold_core.tensors.workspace import Workspace
 
 _Text = list[bytes | Tensor]
 
@@ -27,7 +28,7 @@ def _braced(items: list[tuple[bytes, _Text]], indent: int) -> _Text:
     return [b"{", *_lines(items, indent + 2), b"\n%s}" % (b" " * indent)]
 
 
-def write_text(descriptor: int, ops: bytes, resources: Resources, jobs: int) -> None:
+def write_text(descriptor: int, ops: bytes, resources: Resources, workspace: Workspace) -> None:
     sections = []
     for section in DIALECT, EXTERNAL:
         groups = [
@@ -43,4 +44,4 @@ def write_text(descriptor: int, ops: bytes, resources: Resources, jobs: int) -> 
     pieces.add(ops)
     for piece in [b"\n{-#", *_lines(sections, 2), b"\n#-}\n"] if sections else []:
         pieces.add(piece)
-    pieces.write(descriptor, jobs)
+    pieces.write(descriptor, workspace)

@@ -4,6 +4,6 @@ layer(
     name = "ir",
     deps = [
         "//cpp_kernels/mlir_bridge:prefold_bridge",
-        "//python/prefold_core/formats",
+        "//python/prefold_core/parameters",
     ],
 )

@@ -1,15 +1,17 @@
-"""Finds the blobs that something other than a constant names. Those never die."""
+"""Finds the blobs and symbols that a module names, wherever it does so."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from prefold_core.formats.bytecode import Container
 from prefold_core.formats.resources import BUILTIN
-from prefold_core.formats.strings import BARE_KEY, STRING, unquoted
+from prefold_core.formats.strings import BARE_KEY, KEY, STRING, unquoted
 from prefold_core.ir.bindings import Bindings, Module, Operation
 
 _DIALECT_TEXT = re.compile(rb"[#!]([A-Za-z_][\w$]*+)(?=(?:\.[\w$.]++)?<([^\0]*+))")
+_SYMBOL_OR_STRING = re.compile(rb"@%s|%s" % (KEY, STRING))
 
 
 def as_container(bindings: Bindings, op: Operation) -> Container:
@@ -56,6 +58,18 @@ def _words(text: bytes) -> list[bytes]:
         with suppress(ValueError):  # no key has a bad escape
             words += [unquoted(token), *_words(unquoted(token))]
     return words
+
+
+def symbol_mentions(bindings: Bindings, root: Operation) -> Counter[str]:
+    """How often each symbol is named. Only the printed module shows those that unknown attributes hold."""
+    tokens = Counter(_SYMBOL_OR_STRING.findall(bindings.bridge.print(root, generic=True, elide=True)))
+    mentions: Counter[str] = Counter()
+    for token, count in tokens.items():
+        names = [token[1:]] if token.startswith(b"@") else re.findall(rb"@(%s)" % BARE_KEY, token)
+        for name in names:
+            with suppress(ValueError):  # no symbol has a bad escape
+                mentions[unquoted(name).decode(errors="replace")] += count
+    return mentions
 
 
 def renamed_resource(bindings: Bindings, container: Container, module: Module) -> bytes | None:

@@ -8,6 +8,7 @@ from prefold_core.formats.resources import BUILTIN, Blob, Resources
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import KEY, key_token, unquoted
 from prefold_core.ir.bindings import Attribute, Bindings, Module, Type
+from prefold_core.ir.parameters import Parameters, key_of
 
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 
@@ -24,6 +25,7 @@ class Program:
         self.name = source.name if source else "<module>"
         # Blobs that only constants name. The writer drops those that no constant names any more.
         self.disposable: set[bytes] = set()
+        self.parameters = Parameters()
         self._stem_uses: Counter[bytes] = Counter()
 
     def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
@@ -37,7 +39,7 @@ class Program:
             attribute = self.bindings.ir.Attribute.parse(f"dense_resource<{key_token(wanted).decode()}> : {type}")
             # MLIR changes a name that some op already has, but does not know of blobs that no op names.
             name = resource_name(attribute)
-            if name is not None and name not in entries:
+            if name is not None and name not in entries and not self.parameters.is_taken(key_of(name)):
                 entries[name] = blob
                 self.disposable.add(name)
                 return attribute

@@ -1,8 +1,9 @@
 """Lists ops so that definitions come before their uses."""
 
+from collections.abc import Callable, Container
 from typing import Any
 
-from prefold_core.ir.bindings import Attribute, Operation
+from prefold_core.ir.bindings import Attribute, Operation, Value, bindings_of
 
 
 def ops_inside(op: Operation) -> list[Operation]:
@@ -16,6 +17,40 @@ def all_ops(root: Operation) -> list[Operation]:
         ops.append(stack.pop())
         stack += reversed(ops_inside(ops[-1]))
     return ops
+
+
+def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
+    """In the order in which they are printed. MLIR does the walking, which is quicker than `all_ops`."""
+    ir, found = bindings_of(root).ir, []
+    advance = ir.WalkResult.ADVANCE
+
+    def visit(op: Operation) -> object:
+        if op.name in names:
+            found.append(op)
+        return advance
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def producer_of(value: Value) -> Operation:
+    """None for a block's argument."""
+    return getattr(value.owner, "operation", None)
+
+
+def producers_first(root: Operation, is_wanted: Callable[[Operation], bool]) -> list[Operation]:
+    """The op and the wanted ops outside it that it depends on, each after its inputs."""
+    order, seen, stack = [], set(), [(root, False)]
+    while stack:
+        op, expanded = stack.pop()
+        if expanded:
+            order.append(op)
+        elif op not in seen:
+            inside = all_ops(op)
+            seen.update(inside)
+            producers = [producer_of(value) for nested in inside for value in nested.operands]
+            stack += [(op, True), *((p, False) for p in reversed(producers) if p is not None and is_wanted(p))]
+    return order
 
 
 def _blocks(region: Any) -> list[Any]:
@@ -40,6 +75,14 @@ def module_around(op: Operation) -> Operation:
     while scope.parent is not None and not scope.name.endswith(".module"):
         scope = scope.parent
     return scope
+
+
+def function_around(op: Operation) -> Operation | None:
+    """The outermost op around it that is not a module."""
+    scope = module_around(op)
+    while op.parent is not None and op.parent != scope:
+        op = op.parent
+    return op if len(op.regions) else None
 
 
 def attributes_of(op: Operation) -> dict[str, Attribute]:

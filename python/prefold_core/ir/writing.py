@@ -1,7 +1,6 @@
 """Writes a Program to a file."""
 
 import mmap
-import os
 from collections.abc import Set
 
 from prefold_core.errors import PrefoldError
@@ -14,6 +13,7 @@ from prefold_core.formats.text_writer import write_text
 from prefold_core.ir.bindings import Bindings
 from prefold_core.ir.mentions import declared_blobs, renamed_resource
 from prefold_core.ir.program import RESOURCE_USE, Program
+from prefold_core.tensors.workspace import Workspace
 
 
 def _drop_dead_blobs(program: Program, named: Set[bytes]) -> None:
@@ -21,11 +21,11 @@ def _drop_dead_blobs(program: Program, named: Set[bytes]) -> None:
         program.resources.groups[BUILTIN].pop(name, None)
 
 
-def write_as_text(program: Program, descriptor: int, jobs: int, locations: bool) -> None:
+def write_as_text(program: Program, descriptor: int, workspace: Workspace, locations: bool) -> None:
     ops = program.bindings.bridge.print(program.module.operation, locations=locations)
     # A string attribute may hold such text too. It then keeps a blob alive, which does no harm.
     _drop_dead_blobs(program, {unquoted(token) for token in RESOURCE_USE.findall(ops)})
-    write_text(descriptor, with_boolean_lists(ops), program.resources, jobs)
+    write_text(descriptor, with_boolean_lists(ops), program.resources, workspace)
 
 
 def _require_readable(bindings: Bindings, container: Container) -> None:
@@ -36,7 +36,7 @@ def _require_readable(bindings: Bindings, container: Container) -> None:
                 raise Uncarried(f"resource {shown(lost)} inside a dialect's attribute")
 
 
-def write_as_bytecode(program: Program, descriptor: int, jobs: int) -> None:
+def write_as_bytecode(program: Program, descriptor: int, workspace: Workspace) -> None:
     with open(descriptor, "wb", closefd=False) as file:
         program.bindings.bridge.write_bytecode(program.module.operation, file.write)
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as written:
@@ -44,7 +44,6 @@ def write_as_bytecode(program: Program, descriptor: int, jobs: int) -> None:
         _drop_dead_blobs(program, declared_blobs(container))
         try:
             _require_readable(program.bindings, container)
-            complete_bytecode(descriptor, container, program.resources, jobs)
+            complete_bytecode(descriptor, container, program.resources, workspace)
         except Uncarried as part:
             raise PrefoldError(f"{program.name}:0:0", f"bytecode cannot carry {part}; write text instead") from None
-    os.lseek(descriptor, 0, os.SEEK_SET)

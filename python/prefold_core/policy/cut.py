@@ -6,15 +6,18 @@ from typing import NamedTuple
 from prefold_core.analysis.graph import Graph, Initialises, Node, Value
 from prefold_core.analysis.marks import Mark
 from prefold_core.errors import Reason, Refusal
+from prefold_core.ir.bindings import Operation
 from prefold_core.policy import views
 from prefold_core.policy.candidate import Candidate
 from prefold_core.policy.growth import Growth, is_needed, is_reached
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.rules import LIMITS, PREFERENCES, Context, absorbed_values, is_scaffolding, judge
 from prefold_core.policy.settings import Policy
+from prefold_core.policy.timing import AT_LOAD, Bounds
 
 _MARKED = Refusal(Reason.MARKED, "An op or source in it is marked prefold.keep, or matches a keep filter. Remove that.")
 _DECLINED = Refusal(Reason.MARKED, "The control function said no. Have it answer True or None.")
+_HOIST = "hoist"
 
 
 class Cut(NamedTuple):
@@ -23,24 +26,35 @@ class Cut(NamedTuple):
     spent: int  # of the module's growth budget, by this cut and earlier ones
     final: bool  # applying it cannot change any decision about what is left
 
+    def closed_regions(self) -> dict[Operation, Refusal]:
+        """The loops and branches that are kept whole, but may hold trees of their own."""
+        return {op: why for node, why in self.running.items() if why and node.holds_trees for op in node.ops}
+
 
 class Cutter:
-    def __init__(self, graph: Graph, measures: Measures, policy: Policy, source_name: str) -> None:
+    def __init__(self, graph: Graph, measures: Measures, policy: Policy, source_name: str, bounds: Bounds) -> None:
+        self._bounds = bounds
         self._graph, self._measures, self._policy, self._source_name = graph, measures, policy, source_name
         self._context = Context(measures, policy, absorbed_values(graph.nodes, measures) if policy.layout else set())
         self._fixed: dict[Node, Refusal | None] = {}  # refusals that nothing overrides
         self._forced: set[Node] = set()
-        self._answers: dict[Node, bool | None] = {}
+        self._delayed: set[Node] = set()  # computed from a value that is marked for load time
+        self._answers: dict[Node, bool | str | None] = {}
         self._final: set[Node] = set()  # the control function has no say in these
         self._spread_marks()
 
     def _spread_marks(self) -> None:
-        """`keep` holds back all that is computed from its op. `fold` on a constant forces all that is."""
+        """`keep` holds back all that is computed from its op. `fold` on a constant forces all that is.
+
+        `hoist` keeps all that is from compile time.
+        """
         spreading: set[Node] = set()
         for node in self._graph.nodes if any(node.mark for node in self._graph.nodes) else ():
             below = [value.node for value in node.read_inputs]
             if node.mark is Mark.KEEP or any(other in self._fixed for other in below):
                 self._fixed[node] = _MARKED
+            elif node.mark is Mark.HOIST or not self._delayed.isdisjoint(below):
+                self._delayed.add(node)
             elif (node.literal and node.mark) or not spreading.isdisjoint(below):
                 spreading.add(node)
             elif node.mark:
@@ -77,22 +91,33 @@ class Cutter:
 
     def _refusals(self, failures: Mapping[Node, Refusal], of_live_data: set[Node]) -> dict[Node, Refusal | None]:
         refusals: dict[Node, Refusal | None] = {}
+        barred, discouraged = self._bounds
         for node in self._graph.nodes:
             if node.literal:
                 continue
             forced = node in self._forced and (node.mark is not None or not node.initialises)
-            if (node.initialises and not forced) or (node not in failures and is_scaffolding(node, self._measures)):
+            is_left_out = node in barred and barred[node] is None
+            if (
+                is_left_out
+                or (node.initialises and not forced)
+                or (node not in failures and is_scaffolding(node, self._measures))
+            ):
                 refusals[node] = None
                 self._final.add(node)
                 continue
             preference = None if forced else judge(node, PREFERENCES, self._context)
             limit = failures.get(node) or self._fixed.get(node) or judge(node, LIMITS, self._context)
-            if limit or node.mark:
+            if limit or node.mark or node in barred or node in self._delayed:
                 self._final.add(node)
-            if self._answers.get(node) is False:
+            answer = self._answers.get(node)
+            if answer is False:
                 preference = _DECLINED
-            elif node in of_live_data and not forced:
-                preference = preference or views.REFUSAL
+            elif answer == _HOIST or node.mark is Mark.HOIST:
+                preference = AT_LOAD
+            elif not forced:
+                preference = preference or (views.REFUSAL if node in of_live_data else discouraged.get(node))
+            if preference is None or (preference is not AT_LOAD and node in self._delayed and node.at_load):
+                preference = AT_LOAD if node in self._delayed else barred.get(node)
             # A broadcast too large to store is still best explained as a broadcast.
             too_large = limit and limit.reason == Reason.WORK and node not in failures
             if refusal := (preference or limit) if too_large else (limit or preference):
@@ -107,7 +132,9 @@ class Cutter:
             if (node in refusals or control) and not node.literal and is_reached(node, running):
                 if control and node not in self._final and node not in self._answers:
                     answer = self._answers[node] = control(Candidate(node, self._measures, self._source_name))
-                    if answer:
+                    if answer == _HOIST:
+                        refusals[node] = AT_LOAD
+                    elif answer:
                         self._forced.add(node)
                         refusals.pop(node, None)
                     elif answer is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from prefold_core.analysis.marks import Filter
 from prefold_core.formats.toml_file import WrongKey, read_toml, suggestion
-from prefold_core.policy.settings import PRESETS, Policy
+from prefold_core.policy.settings import PRESETS, RULES, Policy
 
 _KEYS = ["preset", *(field for field in Policy._fields if field != "control")]
 
@@ -23,6 +23,10 @@ def _policy(table: dict[str, Any]) -> Policy:
 def _setting(key: str, value: Any) -> Any:
     if key not in _KEYS:
         raise WrongKey(key, f"unknown key '{key}'; {suggestion(key, _KEYS)}")
+    if key == "load_time":
+        if not isinstance(value, list) or not all(rule in RULES for rule in value):
+            raise WrongKey(key, f"'{key}' must be a list of some of {', '.join(RULES)}, not {value!r}")
+        return tuple(value)
     default = Policy._field_defaults[key]
     if isinstance(default, tuple):
         if not isinstance(value, list) or not all(isinstance(entry, dict) and entry for entry in value):
@@ -42,7 +46,9 @@ def _setting(key: str, value: Any) -> Any:
 def _filter(table: dict[str, Any]) -> Filter:
     for key, value in table.items():
         if key in _KEYS:
-            raise WrongKey(key, f"'{key}' is not part of a filter; move it above the first [[keep]] or [[fold]]")
+            raise WrongKey(
+                key, f"'{key}' is not part of a filter; move it above the first [[keep]], [[hoist]] or [[fold]]"
+            )
         if key not in Filter._fields:
             raise WrongKey(key, f"unknown key '{key}' in a filter; {suggestion(key, Filter._fields)}")
         if not isinstance(value, str):

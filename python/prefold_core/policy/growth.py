@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Set
 
 from prefold_core.analysis.graph import Graph, Node, Value
 from prefold_core.errors import Reason, Refusal
+from prefold_core.ir.parameters import key_of
 from prefold_core.policy.flow import SINK, SOURCE, Network
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.rules import FORCE
@@ -22,11 +23,14 @@ def is_reached(node: Node, running: Set[Node]) -> bool:
 def _storage(value: Value) -> Hashable:
     """Constants of different types may share a blob."""
     literal = value.node.literal
-    return literal.resource if literal and literal.resource is not None else value
+    if literal is None or literal.resource is None:
+        return value
+    return key_of(literal.resource) if literal.form else literal.resource
 
 
 def outlives_any_cut(leaf: Node, graph: Graph) -> bool:
-    return leaf.unused or leaf.results[0].escapes or _storage(leaf.results[0]) in graph.pinned
+    stays = leaf.literal is not None and leaf.literal.stays
+    return stays or leaf.unused or leaf.results[0].escapes or _storage(leaf.results[0]) in graph.pinned
 
 
 def stored_bytes(graph: Graph, measures: Measures, running: Set[Node] | None = None) -> int:
@@ -34,7 +38,9 @@ def stored_bytes(graph: Graph, measures: Measures, running: Set[Node] | None = N
     sizes = {
         _storage(node.results[0]): measures[node.results[0]].stored_bytes
         for node in graph.nodes
-        if node.literal and (running is None or outlives_any_cut(node, graph) or is_needed(node.results[0], running))
+        if node.literal
+        and not node.literal.is_late
+        and (running is None or outlives_any_cut(node, graph) or is_needed(node.results[0], running))
     }
     return sum(sizes.values())
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prefold_core.analysis.consumers import feeds_contraction
 from prefold_core.analysis.graph import Node, Value
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import cast_op
+from prefold_core.dialects.registry import cast_op, own_types
 from prefold_core.errors import Reason, Refusal, too_much_work, undefined, unsupported
 from prefold_core.policy.measures import Holes, Measure, Measures, Motion
 from prefold_core.policy.settings import Policy
@@ -27,6 +27,8 @@ def is_scaffolding(node: Node, measures: Measures) -> bool:
         return True
     if name == cast_op(type):
         return type.static_shape is None
+    if (types := own_types(type)) and name == types.from_builtin:
+        return True
     return name in (core.EMPTY, core.COMPLEX_CONSTANT, "ub.poison")
 
 

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from prefold_core.policy.candidate import Candidate
 
 
+RULES = "broadcast", "widening", "view", "growth", "layout"
+
+
 class Policy(NamedTuple):
     """The defaults never make a model much larger, or lose a narrow type."""
 
@@ -35,8 +38,13 @@ class Policy(NamedTuple):
     # Ops that match count as marked `prefold.keep` or `prefold.fold`.
     keep: tuple[Filter, ...] = ()
     fold: tuple[Filter, ...] = ()
-    # True folds a tree past the rules, False keeps it, and None leaves it to them.
-    control: "Callable[[Candidate], bool | None] | None" = None
+    # True folds a tree past the rules, False keeps it, "hoist" sends it to load time, and None leaves it to them.
+    control: "Callable[[Candidate], bool | str | None] | None" = None
+
+    # Ops that match count as marked `prefold.hoist`.
+    hoist: tuple[Filter, ...] = ()
+    # A tree that one of these rules keeps from compile time goes to load time, instead of run time.
+    load_time: tuple[str, ...] = ()
 
     def most_steps(self, input_bytes: int) -> int:
         return self.work_steps + self.work_steps_per_byte * input_bytes

@@ -1,6 +1,7 @@
 """Replaces folded values with constant ops."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,46 +9,27 @@ import numpy as np
 from prefold_core.analysis.graph import Graph, Node, Value
 from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import cast_op, constant_attribute, own_types
+from prefold_core.dialects.globals import LOADS, ML_PROGRAM, UTIL
+from prefold_core.dialects.registry import cast_op, constant_attribute, data_attribute, own_types
 from prefold_core.formats.resources import Blob
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Location, Operation, Type
 from prefold_core.ir.inline_data import write_inline
-from prefold_core.ir.program import Program
+from prefold_core.ir.parameters import key_of
+from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.types import ValueType
+from prefold_core.ir.walking import module_around, producer_of
+from prefold_core.rewrite.globals import GlobalMakers, load_of
+from prefold_core.rewrite.origins import origins
+from prefold_core.rewrite.recipes import digest, recipes
 from prefold_core.tensors import layout
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
-
-_LONGEST_STEM = 200
 
 
 class Storage(NamedTuple):
     inline_bytes: int  # larger results become resources
     alignment: int  # the least that a new resource gets
-
-
-class _Origin(NamedTuple):
-    """What a result inherits from its sources."""
-
-    size: int = 0  # of the largest resource, which gives the name and a location
-    name: bytes = b"folded"
-    op: Operation = None
-    alignment: int = 1
-
-
-def _origins(graph: Graph) -> dict[Node, _Origin]:
-    origins = {}
-    for node in graph.nodes:
-        if node.literal and node.literal.data and node.literal.resource is not None:
-            origins[node] = _Origin(
-                node.literal.data.nbytes, node.literal.resource, next(iter(node.ops), None), node.literal.alignment
-            )
-            continue
-        inherited = [origins[value.node] for value in node.read_inputs] or [_Origin()]
-        largest = max(inherited, key=lambda origin: origin.size)
-        origins[node] = largest._replace(alignment=max(origin.alignment for origin in inherited))
-    return origins
 
 
 def _may_be_resource(value: Value) -> bool:
@@ -58,7 +40,9 @@ def _may_be_resource(value: Value) -> bool:
 class ConstantMaker:
     def __init__(self, program: Program, graph: Graph, storage: Storage, workspace: Workspace) -> None:
         self._program, self._ir, self._storage, self._workspace = program, program.bindings.ir, storage, workspace
-        self._origins = _origins(graph)
+        self._origins = origins(graph)
+        self._graph, self._globals = graph, GlobalMakers()
+        self._definitions: dict[tuple[Operation, Value], Operation] = {}
         self._resources: dict[Value, Attribute] = {}
 
     def replace(self, tensors: Mapping[Value, Tensor]) -> list[Operation]:
@@ -87,12 +71,12 @@ class ConstantMaker:
         """Inline the small resources, and with `outline` move large inline constants out to resources."""
         for op, node in graph.constants:
             literal, (value,) = node.literal, node.results
-            if not literal or not literal.data or node.mark is Mark.KEEP or not literal.data.size:
+            if not literal or not literal.data or literal.form or node.mark is Mark.KEEP or not literal.data.size:
                 continue
             is_small = literal.data.nbytes <= self._storage.inline_bytes
             if is_small if literal.resource is not None else outline and not is_small and _may_be_resource(value):
                 type = self._ir.Type.parse(str(value.type))
-                self._fill(op, constant_attribute(op.name) or "", value, literal.data, type, op.name)
+                self._fill(op, data_attribute(op.name) or "", value, literal.data, type, op.name)
 
     def _constant_ops(
         self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation
@@ -109,9 +93,22 @@ class ConstantMaker:
             static = self._ir.Type.parse(types.with_shape(str(type), tensor.shape)) if types else builtin
         if name == core.COMPLEX_CONSTANT:
             return [self._complex_scalar(create(name, type), tensor, type.element_type)]
-        constant = create(name, static)
-        self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, before.name)
+        if name in LOADS:
+            with self._ir.InsertionPoint(before), at:
+                constant = producer_of(load_of(self._global(value, tensor, builtin, at, before), static, value.type))
+        else:
+            constant = create(name, static)
+            self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, before.name)
         return [constant] if static is type else [constant, create(cast_op(value.type), type, constant.results[0])]
+
+    def _global(self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation) -> Operation:
+        """For a type that no constant op holds."""
+        module, ops = module_around(before), UTIL if value.constant_op == UTIL.load else ML_PROGRAM
+        if (module, value) not in self._definitions:
+            stem = key_of(self._origins[value.node].stem(before.name))
+            self._definitions[module, value] = self._globals[module].define(ops, stem, type, at)
+            self._fill(self._definitions[module, value], ops.value, value, tensor, type, before.name)
+        return self._definitions[module, value]
 
     def _complex_scalar(self, op: Operation, tensor: Tensor, part: Type) -> Operation:
         parts = []
@@ -134,7 +131,23 @@ class ConstantMaker:
     def _resource(self, value: Value, tensor: Tensor, type: Type, source: str) -> Attribute:
         if value not in self._resources:
             origin = self._origins[value.node]
-            stem = b"%s_%s" % (origin.name[:_LONGEST_STEM], source.rpartition(".")[2].encode())
+            stem, parameters = origin.stem(source), self._program.parameters
+            if parameters.pack:
+                # Its name will be its key. The same data in another order has another recipe.
+                recipe = digest(
+                    self._recipes[value.node],
+                    value.position,
+                    tensor.shape,
+                    value.node.literal and getattr(tensor, "axes", ()),
+                )
+                kept = stem[: parameters.pack.LONGEST_KEY - 1 - len(recipe)].decode(errors="ignore")
+                stem = f"{kept}.{recipe}".encode()
             blob = Blob(max(origin.alignment, self._storage.alignment), tensor)
             self._resources[value] = self._program.add_blob(stem, blob, type)
+            if parameters.pack:
+                parameters.results[resource_name(self._resources[value]) or stem] = origin.form
         return self._resources[value]
+
+    @cached_property
+    def _recipes(self) -> dict[Node, str]:
+        return recipes(self._graph)

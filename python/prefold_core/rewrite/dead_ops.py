@@ -1,76 +1,83 @@
-"""Removes the ops that a fold left without users."""
+"""Removes the ops that a rewrite left without users, and the private symbols that only they named."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from prefold_core.analysis.graph import Graph, Node
 from prefold_core.dialects import core
-from prefold_core.formats.strings import KEY, unquoted
-from prefold_core.ir.bindings import Operation
+from prefold_core.dialects.globals import DEFINITIONS, LOADS
+from prefold_core.dialects.registry import constant_attribute
+from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.mentions import symbol_mentions
 from prefold_core.ir.program import Program
-from prefold_core.ir.walking import all_ops, module_around
+from prefold_core.ir.symbols import Symbol, is_private, symbol_name
+from prefold_core.ir.types import TypeReader
+from prefold_core.ir.walking import all_ops, module_around, ops_named, producer_of
 
-_Symbol = tuple[Operation, str]  # a module, and a name in it
-
-
-def _callees(ops: Iterable[Operation]) -> set[_Symbol]:
-    return {(module_around(op), op.attributes["callee"].value) for op in ops if op.name == core.CALL}
+_SYMBOL_ATTRIBUTES = {core.CALL: "callee", **dict.fromkeys(LOADS, "global")}
 
 
-def _is_unused(op: Operation) -> bool:
-    return all(next(iter(result.uses), None) is None for result in op.results)
+class _UseCounts(dict[Value, int]):
+    def __missing__(self, value: Value) -> int:
+        return self.setdefault(value, sum(1 for _ in value.uses))
 
 
-def erase_dead_ops(program: Program, graph: Graph, folded: Iterable[Node], made: Sequence[Operation]) -> int:
-    """Returns how many of the erased ops were not constant: producers of inits that were never read."""
-    constant = {op for op, _ in graph.ops}.union(made, graph.parameters)
-    # An op is listed at the moment that it loses its last user, so no handle to an erased op is ever touched.
-    dead = [op for op in [*made, *(op for node in folded for op in node.ops)] if _is_unused(op)]
+def sweep(program: Program, types: TypeReader, suspects: Iterable[Operation], harmless: Collection[Operation]) -> int:
+    """Erase the suspects that have no users and no effects, and then their producers likewise.
+
+    `harmless` ops may go whatever they are. Returns how many others went, counting functions.
+    """
+    # All are found before any is erased, since a handle to an erased op cannot even be compared.
+    uses, stack, order, dead = _UseCounts(), list(suspects), [], set()
     others = 0
-    called: set[_Symbol] = set()
-    while dead:
-        op = dead.pop()
+    while stack:
+        op = stack.pop()
+        if op in dead or any(uses[result] for result in op.results):
+            continue
         inside = all_ops(op)
-        if op not in constant:
-            if not all(_has_no_effects(graph, nested) for nested in inside):
+        if op not in harmless:
+            if not all(_only_computes(types, nested) for nested in inside):
                 continue
             others += 1
-            dead = [other for other in dead if other not in inside] if len(inside) > 1 else dead
-        owners = (operand.owner for nested in inside for operand in nested.operands)
-        producers = dict.fromkeys(o.operation for o in owners if not isinstance(o, program.bindings.ir.Block))
-        for nested in inside:
-            producers.pop(nested, None)
-        constant.discard(op)
-        called |= _callees(inside)
+        inside = [nested for nested in inside if nested not in dead]
+        order.append(op)
+        dead.update(inside)
+        for value in (value for nested in inside for value in nested.operands):
+            uses[value] -= 1
+            if not uses[value] and (producer := producer_of(value)) is not None:
+                stack.append(producer)
+    named = _symbols(dead)
+    for op in order:
         op.erase()
-        dead += filter(_is_unused, producers)
-    return others + (_erase_dead_functions(program, called) if called else 0)
+    return others + _erase_dead_symbols(program, named)
 
 
-def _erase_dead_functions(program: Program, called: set[_Symbol]) -> int:
-    """Those that are private, were called by an erased op, and are named nowhere else."""
-    root, erased = program.module.operation, 0
-    while True:
-        # Only the printed module shows the symbols that unknown attributes hold.
-        text = program.bindings.bridge.print(root, generic=True, elide=True)
-        named = {unquoted(token).decode(errors="replace") for token in re.findall(rb"@(%s)" % KEY, text)}
-        dead = [
-            op
-            for op in all_ops(root)
-            if op.name == "func.func"
-            and (name := op.attributes["sym_name"].value) not in named
-            and (module_around(op), name) in called
-            and "sym_visibility" in op.attributes
-            and op.attributes["sym_visibility"].value == "private"
-        ]
-        if not dead:
-            return erased
-        for function in dead:
-            called |= _callees(all_ops(function))
-            function.erase()
-        erased += len(dead)
+def erase_dead_ops(program: Program, graph: Graph, replaced: Iterable[Node], made: Sequence[Operation]) -> int:
+    """Returns how many of the erased ops were not constant: callees, and producers of inits that were never read."""
+    constant = {op for op, _ in graph.ops}.union(made, graph.parameters)
+    return sweep(program, graph.types, [*made, *(op for node in replaced for op in node.ops)], constant)
 
 
-def _has_no_effects(graph: Graph, op: Operation) -> bool:
-    harmless = core.is_readable(op.name) or op.name == "linalg.index"
-    return harmless and all(graph.types.read(operand.type) for operand in op.operands)
+def _only_computes(types: TypeReader, op: Operation) -> bool:
+    name = op.name
+    known = core.is_readable(name) or name in ("linalg.index", *LOADS) or constant_attribute(name)
+    return bool(known) and all(types.read(operand.type) for operand in op.operands)
+
+
+def _symbols(ops: Iterable[Operation]) -> set[Symbol]:
+    named = ((op, _SYMBOL_ATTRIBUTES.get(op.name)) for op in ops)
+    return {(module_around(op), str(op.attributes[a].value)) for op, a in named if a and a in op.attributes}
+
+
+def _erase_dead_symbols(program: Program, suspects: set[Symbol]) -> int:
+    """Returns how many were functions."""
+    root, functions = program.module.operation, 0
+    while suspects:
+        mentions = symbol_mentions(program.bindings, root)
+        unnamed = {symbol for symbol in suspects if not mentions[symbol[1]]}
+        definitions = ops_named(root, {"func.func", *DEFINITIONS}) if unnamed else []
+        dead = [op for op in definitions if is_private(op) and (module_around(op), symbol_name(op)) in unnamed]
+        suspects = _symbols(nested for op in dead for nested in all_ops(op))
+        functions += sum(op.name not in DEFINITIONS for op in dead)
+        for op in dead:
+            op.erase()
+    return functions

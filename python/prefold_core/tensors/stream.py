@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,17 @@ def simplest(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def as_written(tensor: Tensor, as_hex: bool) -> tuple[Tensor, bool]:
+    """What to cut into tiles, and whether they need encoding."""
+    tensor = simplest(tensor)
+    return (tensor.digits(), False) if as_hex and isinstance(tensor, Hex) else (tensor, as_hex)
+
+
+class Placed(NamedTuple):
+    offset: int  # in the file
+    tensor: Tensor
+
+
 class _Buffers(threading.local):
     """Reused from tile to tile, so that their pages stay mapped and cached."""
 
@@ -64,11 +76,9 @@ class TensorWriter:
         self._buffers = _Buffers()
 
     def tasks(self, tensor: Tensor, offset: int) -> Iterator[Task]:
-        tensor, encode = simplest(tensor), self._as_hex
-        if encode and isinstance(tensor, Hex):
-            tensor, encode = tensor.digits(), False
+        tensor, encode = as_written(tensor, self._as_hex)
         for box in tiles(tensor, self._largest_tile):
-            yield partial(self._write_tile, tensor, box, offset, encode)
+            yield partial(self.write_tile, tensor, box, offset, encode)
 
     def _tile_bytes(self, tensor: Tensor, box: Box) -> Array:
         shape = box_shape(box)
@@ -78,7 +88,7 @@ class TensorWriter:
         tensor.read_into(box, tile.view(tensor.dtype).reshape(shape))
         return tile
 
-    def _write_tile(self, tensor: Tensor, box: Box, offset: int, encode: bool) -> None:
+    def write_tile(self, tensor: Tensor, box: Box, offset: int, encode: bool) -> None:
         data = self._tile_bytes(tensor, box)
         cell = tensor.dtype.itemsize * (2 if encode else 1)
         strides = [stride * cell for stride in row_major_strides(tensor.shape)]

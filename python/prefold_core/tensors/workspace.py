@@ -1,7 +1,7 @@
 """The threads and the temporary storage that turn lazy tensors into bytes."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
@@ -13,7 +13,7 @@ from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.progress import stage
 from prefold_core.tensors.spill import Awaited, Job, Spill
 from prefold_core.tensors.stored import Stored, in_memory
-from prefold_core.tensors.stream import TensorWriter, reserve, simplest
+from prefold_core.tensors.stream import Placed, TensorWriter, reserve, simplest
 from prefold_core.tensors.tensor import Array, Box, DType, Tensor, section, whole
 from prefold_core.tensors.threads import run_tasks
 from prefold_core.tensors.tiling import tiles
@@ -33,14 +33,30 @@ def temporary_file() -> BinaryIO:
 class Workspace:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
-        self._spill_file: tuple[BinaryIO, MappedFile] | None = None
+        self._spill_file: BinaryIO | None = None
+        self._spill_memory: MappedFile
         self._file_bytes = self._spilled_bytes = 0
 
     def close(self) -> None:
         """What was spilled stays readable."""
+        self._close_spill_file()
+
+    def _close_spill_file(self) -> None:
         if self._spill_file:
-            self._spill_file[0].close()
+            self._spill_file.close()
             self._spill_file = None
+
+    def _new_spill_file(self) -> BinaryIO:
+        return temporary_file()
+
+    def write(self, descriptor: int, placed: Sequence[Placed], label: str, as_hex: bool = False) -> None:
+        """Write prepared tensors into a file. `label` is for the progress bar."""
+        with stage(label, sum(tensor.nbytes for _, tensor in placed) * (2 if as_hex else 1)) as advance:
+            self._write(descriptor, placed, as_hex, advance)
+
+    def _write(self, descriptor: int, placed: Sequence[Placed], as_hex: bool, advance: Callable[[int], None]) -> None:
+        writer = TensorWriter(descriptor, self.jobs, advance, as_hex)
+        run_tasks((task for offset, tensor in placed for task in writer.tasks(tensor, offset)), self.jobs)
 
     def run_jobs(self, tensors: Iterable[Tensor]) -> None:
         """Run together all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
@@ -105,10 +121,9 @@ class Workspace:
             raise too_much_work(f"it has to store {tensor.size:,} elements on the way")
         stored = self.shared(tensor.size, tensor.dtype)
         assert self._spill_file
-        with temporary_storage(), stage("evaluating", tensor.nbytes) as advance:
-            run_tasks(
-                TensorWriter(self._spill_file[0].fileno(), self.jobs, advance).tasks(tensor, stored.offset), self.jobs
-            )
+        # Writing may need more room, and so start another file.
+        with temporary_storage(), open(os.dup(self._spill_file.fileno()), "wb", 0) as file:
+            self.write(file.fileno(), [Placed(stored.offset, tensor)], "evaluating")
         return stored
 
     def shared(self, size: int, dtype: DType) -> Stored:
@@ -116,15 +131,15 @@ class Workspace:
         nbytes = size * dtype.itemsize
         with temporary_storage():
             if not self._spill_file or self._spilled_bytes + nbytes > self._file_bytes:
-                self.close()
-                file = temporary_file()
+                self._close_spill_file()
+                file = self._spill_file = self._new_spill_file()
                 self._file_bytes = max(nbytes, min(2 * self._file_bytes, 1 << 30), _FIRST_FILE_BYTES)
                 os.ftruncate(file.fileno(), self._file_bytes)
-                self._spill_file, self._spilled_bytes = (file, MappedFile(file.fileno(), writable=True)), 0
+                self._spill_memory, self._spilled_bytes = MappedFile(file.fileno(), writable=True), 0
             offset = self._spilled_bytes
-            reserve(self._spill_file[0].fileno(), offset, nbytes)
+            reserve(self._spill_file.fileno(), offset, nbytes)
         self._spilled_bytes += nbytes + -nbytes % 64
-        return Stored(self._spill_file[1], offset, size, dtype)
+        return Stored(self._spill_memory, offset, size, dtype)
 
 
 @contextmanager

@@ -1,0 +1,45 @@
+"""Repeats the chosen passes until none has anything left to do."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+
+from prefold_core.analysis.globals import Globals
+from prefold_core.analysis.literals import bind_globals
+from prefold_core.analysis.routines import Routine, Trigger
+from prefold_core.ir.program import Program
+from prefold_core.tensors.workspace import Workspace
+from prefold_passes.decisions import Outcome
+from prefold_passes.job import Job
+from prefold_passes.options import Options
+
+# Each is a module here, whose `run` does all that it can and says whether it changed the program.
+PASSES = "fold", "hoist", "eval-globals"
+DEFAULT_PASSES = ("fold",)
+_DECIDING = "fold", "hoist", "eval-globals"
+
+
+def run_passes(program: Program, options: Options, workspace: Workspace) -> Outcome:
+    with _routines(options) as routines:
+        job = Job(program, options, workspace, routines)
+        if program.parameters.archive or program.parameters.pack:
+            bind_globals(program, Globals(program), job.types)
+        passes = [name for name in options.passes if name in _DECIDING][:1] if options.dry_run else options.passes
+        due = set(passes)
+        while due:
+            for name in passes:
+                if name in due:
+                    changed = import_module(f"prefold_passes.{name.replace('-', '_')}").run(job)
+                    due = (set(passes) if changed else due) - {name}
+        return job.outcome()
+
+
+@contextmanager
+def _routines(options: Options) -> Iterator[Mapping[Trigger, Routine]]:
+    if options.manifest is None:
+        yield {}
+        return
+    from prefold_runners.calls import open_routines
+
+    with open_routines(options.manifest, options.run_on) as routines:
+        yield routines

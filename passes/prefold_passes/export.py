@@ -1,0 +1,21 @@
+"""The last step of an export: move the large weights out of the module, and lay out the new pack."""
+
+from prefold_core.dialects.registry import as_builtin_type
+from prefold_core.errors import PrefoldError
+from prefold_core.formats.pieces import Pieces
+from prefold_core.ir.program import Program
+from prefold_core.ir.types import TypeReader
+from prefold_core.parameters.archive import Uncarried
+from prefold_core.rewrite.exporting import Exporter
+from prefold_passes.options import Options
+
+
+def exported(program: Program, options: Options, path: str) -> Pieces:
+    archive, format = program.parameters.archive, program.parameters.pack
+    assert format
+    types = TypeReader(program.bindings, as_builtin_type)
+    tensors = Exporter(program, types, format, options.policy.small_bytes).export()
+    try:
+        return format.laid_out(tensors, archive.metadata if archive else {}, options.alignment)
+    except Uncarried as part:
+        raise PrefoldError(f"{path}:0:0", f"this format cannot carry {part}; export the other format") from None

@@ -1,0 +1,53 @@
+"""What the passes of one run share."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from prefold_core.analysis.marks import Marks
+from prefold_core.analysis.routines import Routine, Trigger
+from prefold_core.analysis.trees import find_trees
+from prefold_core.dialects.registry import as_builtin_type
+from prefold_core.errors import Refusal
+from prefold_core.evaluate.plan import Plan
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.program import Program
+from prefold_core.ir.types import TypeReader
+from prefold_core.tensors.workspace import Workspace
+from prefold_passes.decisions import Decisions, Outcome, Tree
+from prefold_passes.options import Options
+
+
+class Job:
+    def __init__(
+        self, program: Program, options: Options, workspace: Workspace, routines: Mapping[Trigger, Routine]
+    ) -> None:
+        self.program, self.options, self.workspace, self._routines = program, options, workspace, routines
+        self.types = TypeReader(program.bindings, as_builtin_type)
+        self.rewrites: Counter[str] = Counter()  # by each pass that decides no trees
+        self._folded: list[Tree] = []
+        self._left: dict[str, list[Tree]] = {}  # as each pass last saw them
+        self._bytes_before: int | None = None
+        self._bytes_after: int | None = None
+
+    def plan(self, opaque: Mapping[Operation, Refusal], assume_data: bool = False) -> Plan:
+        """The module's trees as they are now. `opaque` ops are taken to run at run time."""
+        policy = self.options.policy
+        graph = find_trees(
+            self.program, self.types, Marks(policy.keep, policy.fold, policy.hoist), opaque, self._routines
+        )
+        return Plan(self.program.bindings, graph, policy, self.workspace, assume_data)
+
+    def record(self, name: str, decisions: Decisions) -> None:
+        self._folded += decisions.folded
+        self._left[name] = decisions.left
+        self.record_bytes(decisions.bytes_before, decisions.bytes_after)
+
+    def record_bytes(self, before: int, after: int) -> None:
+        self._bytes_before, self._bytes_after = before if self._bytes_before is None else self._bytes_before, after
+
+    def outcome(self) -> Outcome:
+        """Of the passes that see the same tree, the one that looks furthest speaks for it."""
+        left = next((self._left[name] for name in ("hoist", "fold", "eval-globals") if name in self._left), [])
+        stuck = {tree.location: tree.explanation for tree in self._left.get("eval-globals", ())}
+        left = [t._replace(explanation=t.explanation or stuck.get(t.location)) for t in left]
+        return Outcome(self._folded + left, self._bytes_before, self._bytes_after, dict(+self.rewrites))

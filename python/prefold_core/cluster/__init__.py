@@ -1,0 +1,1 @@
+"""Runs tiles on a Dask cluster whose workers see the same files."""

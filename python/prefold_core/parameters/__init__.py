@@ -1,0 +1,1 @@
+"""Archives of weights outside the module: safetensors and GGUF."""

@@ -1,0 +1,41 @@
+"""What keeps a tree from compile time, whatever its cost: data that comes later, or that must stay outside."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from prefold_core.analysis.graph import Graph, Literal, Node
+from prefold_core.errors import LATE_DATA, Reason, Refusal
+from prefold_core.policy.measures import Measures
+from prefold_core.policy.settings import Policy
+
+AT_LOAD = Refusal(Reason.MARKED, "It is marked prefold.hoist, or the policy sends it to load time.")
+_OUTSIDE = Refusal(
+    Reason.GROWTH, "It would pull a parameter into the module. To fold it into a new pack, use --export-parameters."
+)
+
+
+class Bounds(NamedTuple):
+    """Refusals that hold for a node when no rule has its own."""
+
+    barred: Mapping[Node, Refusal | None] = {}  # None leaves a node out of the report as well
+    discouraged: Mapping[Node, Refusal] = {}  # a mark or the control function may fold these
+
+
+def _over(graph: Graph, is_source: Callable[[Literal], object]) -> set[Node]:
+    """The nodes that are computed from such a constant."""
+    reached = {node for node in graph.nodes if node.literal and is_source(node.literal)}
+    for node in graph.nodes if reached else ():
+        if any(value.node in reached for value in node.read_inputs):
+            reached.add(node)
+    return {node for node in reached if not node.literal}
+
+
+def compile_time_bounds(
+    graph: Graph, measures: Measures, policy: Policy, exporting: bool, only_initializers: bool
+) -> Bounds:
+    barred: dict[Node, Refusal | None] = dict.fromkeys(_over(graph, lambda literal: literal.is_late), LATE_DATA)
+    if only_initializers:
+        barred |= {node: None for node in graph.nodes if not node.at_load}
+    outside = () if exporting else _over(graph, lambda literal: literal.form)
+    large = (n for n in outside if any(measures[value].stored_bytes > policy.small_bytes for value in n.results))
+    return Bounds(barred, dict.fromkeys(large, _OUTSIDE))
