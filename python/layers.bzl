@@ -12,6 +12,7 @@ _LAYERS = [
     "python/prefold_core/ir",
     "python/prefold_core/dialects",
     "python/prefold_core/analysis",
+    "python/prefold_core/sizes",
     "python/prefold_core/policy",
     "python/prefold_core/numerics",
     "python/prefold_core/compiled",

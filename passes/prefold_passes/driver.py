@@ -14,8 +14,8 @@ from prefold_passes.job import Job
 from prefold_passes.options import Options
 
 # Each is a module here, whose `run` does all that it can and says whether it changed the program.
-PASSES = "fold", "hoist", "eval-globals"
-DEFAULT_PASSES = ("fold",)
+PASSES = "fold", "simplify", "hoist", "eval-globals", "resolve-dims", "cancel-pairs", "narrow"
+DEFAULT_PASSES = "fold", "simplify"
 _DECIDING = "fold", "hoist", "eval-globals"
 
 

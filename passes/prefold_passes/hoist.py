@@ -1,10 +1,9 @@
 """The hoist pass: move the trees that would fold into an initializer, and evaluate nothing."""
 
-from prefold_core.analysis.graph import Node
 from prefold_core.errors import Refusal
 from prefold_core.ir.bindings import Operation
 from prefold_core.policy.cut import Cutter
-from prefold_core.policy.timing import Bounds
+from prefold_core.policy.timing import Bounds, load_time_bounds
 from prefold_core.rewrite.budget import spent_bytes
 from prefold_passes.decisions import Describer
 from prefold_passes.job import Job
@@ -17,10 +16,7 @@ def run(job: Job) -> bool:
     while True:
         plan = job.plan(opaque, assume_data=True)
         load_time = LoadTime(program, plan)
-        # A size that is hidden in a global would no longer be known to later passes.
-        barred: dict[Node, Refusal | None] = {
-            node: None for node in plan.graph.nodes if any(str(value.type) == "index" for value in node.results)
-        }
+        barred = load_time_bounds(plan.graph)
         while True:
             cut = Cutter(plan.graph, plan.measures, options.policy, program.name, Bounds(barred)).choose(
                 plan.failures, spent_bytes(program)

@@ -23,6 +23,8 @@ class Job:
     ) -> None:
         self.program, self.options, self.workspace, self._routines = program, options, workspace, routines
         self.types = TypeReader(program.bindings, as_builtin_type)
+        self._marks = Marks(options.policy.keep, options.policy.fold, options.policy.hoist)
+        self.is_held = self._marks.holds
         self.rewrites: Counter[str] = Counter()  # by each pass that decides no trees
         self._folded: list[Tree] = []
         self._left: dict[str, list[Tree]] = {}  # as each pass last saw them
@@ -31,11 +33,8 @@ class Job:
 
     def plan(self, opaque: Mapping[Operation, Refusal], assume_data: bool = False) -> Plan:
         """The module's trees as they are now. `opaque` ops are taken to run at run time."""
-        policy = self.options.policy
-        graph = find_trees(
-            self.program, self.types, Marks(policy.keep, policy.fold, policy.hoist), opaque, self._routines
-        )
-        return Plan(self.program.bindings, graph, policy, self.workspace, assume_data)
+        graph = find_trees(self.program, self.types, self._marks, opaque, self._routines)
+        return Plan(self.program.bindings, graph, self.options.policy, self.workspace, assume_data)
 
     def record(self, name: str, decisions: Decisions) -> None:
         self._folded += decisions.folded

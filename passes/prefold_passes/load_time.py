@@ -19,6 +19,7 @@ from prefold_core.rewrite.hoisting import hoist
 from prefold_core.rewrite.initializers import initializers
 
 _OUT_OF_REACH = Refusal(Reason.UNSUPPORTED, "No global is known to be in reach here. Move it to a host function.")
+_NO_GLOBAL = Refusal(Reason.UNSUPPORTED, "Back ends hold no vectors in globals. Fold it instead.")
 _TOO_EARLY = Refusal(
     Reason.UNSUPPORTED, "Its function may run at load time, before its global is set. Fold it instead."
 )
@@ -40,6 +41,8 @@ class LoadTime:
 
     def obstacle(self, node: Node) -> Refusal | None:
         """Why the tree that ends in this node cannot move."""
+        if any(value.type.kind == "vector" for value in node.results):
+            return _NO_GLOBAL
         if not all(map(can_load_at, node.ops)):
             return _OUT_OF_REACH
         if self._early_functions and any(function_around(op) in self._early_functions for op in node.ops):
@@ -67,4 +70,4 @@ class LoadTime:
         graph = self._plan.graph
         marks = {node: node.mark for node in graph.nodes if node.mark and not node.literal}
         marks |= dict.fromkeys(trees, Mark.HOIST) if for_good else {}
-        hoist(self._program, graph, {node: values for node, values in reversed(trees.items()) if values}, marks)
+        hoist(self._program, self._plan, {node: values for node, values in reversed(trees.items()) if values}, marks)

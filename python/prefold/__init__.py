@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from prefold_core.errors import PrefoldError, Reason, Unfoldable
     from prefold_core.policy.candidate import Candidate
     from prefold_core.policy.settings import Policy
+    from prefold_core.sizes.analysis import Sizes
+    from prefold_core.sizes.expression import Size
+    from prefold_core.sizes.rules import register_size_rule
     from prefold_passes.decisions import Tree
     from prefold_runners.build import include_folder
 
@@ -26,6 +29,8 @@ __all__ = [
     "PrefoldError",
     "Reason",
     "Report",
+    "Size",
+    "Sizes",
     "Tree",
     "Unfoldable",
     "as_pass",
@@ -35,6 +40,7 @@ __all__ = [
     "from_text",
     "include_folder",
     "register_dialect",
+    "register_size_rule",
     "rewriting",
 ]
 
@@ -47,6 +53,8 @@ _HOMES = {
     "PrefoldError": "prefold_core.errors",
     "Reason": "prefold_core.errors",
     "Report": "prefold.report",
+    "Size": "prefold_core.sizes.expression",
+    "Sizes": "prefold_core.sizes.analysis",
     "Tree": "prefold_passes.decisions",
     "Unfoldable": "prefold_core.errors",
     "as_pass": "prefold.embedding",
@@ -56,6 +64,7 @@ _HOMES = {
     "from_text": "prefold_core.dialects.rewriting",
     "include_folder": "prefold_runners.build",
     "register_dialect": "prefold_core.dialects.registry",
+    "register_size_rule": "prefold_core.sizes.rules",
     "rewriting": "prefold_core.dialects.rewriting",
 }
 

@@ -31,7 +31,11 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", dest="output", default="-", help="where to write it (default: standard output)")
     add("--emit-bytecode", action="store_true", help="write bytecode; an output named *.mlirbc implies it")
     add("--mlir-print-debuginfo", dest="print_debuginfo", action="store_true", help="print locations in text")
-    add("--passes", metavar="A,B", help="what to run, to a fixed point: fold (the default), hoist, eval-globals")
+    add(
+        "--passes",
+        metavar="A,B",
+        help="fold,simplify (the default), hoist, eval-globals, resolve-dims, cancel-pairs, narrow",
+    )
     add("--policy", metavar="NAME|FILE.toml", help="default, small, keep-layout, all, or a file")
     add("--routines", metavar="FILE.toml", help="a manifest of outside code that calls may be folded with")
     add("--run-on", metavar="host|target|both", help="where routines run (default: their target, if they name one)")

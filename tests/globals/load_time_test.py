@@ -164,3 +164,20 @@ def test_a_rule_can_send_its_trees_to_load_time(tmp_path):
 def test_an_unknown_pass_is_bad_usage(tmp_path):
     with pytest.raises(ValueError, match="did you mean 'eval-globals'"):
         fold(tmp_path, "", passes="hoist, eval_globals")
+
+
+@pytest.mark.parametrize("passes", ["hoist", "hoist,eval-globals"])
+def test_scalars_and_dynamic_shapes_get_static_tensors(tmp_path, passes):
+    text = """func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %nine = arith.constant 9.0 : f32
+      %three = math.sqrt %nine : f32
+      %w = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+      %d = tensor.cast %w : tensor<2xf32> to tensor<?xf32>
+      %n = arith.negf %d : tensor<?xf32>
+      %c0 = arith.constant 0 : index
+      %y = tensor.insert %three into %x[%c0] : tensor<?xf32>
+      %r = arith.addf %y, %n : tensor<?xf32>
+      return %r : tensor<?xf32> }"""
+    output = fold(tmp_path, text, passes=passes)
+    assert output.ops["ml_program.global"] == 2 and not output.report.kept
+    assert_same_bits(execute(output.text, np.zeros(2, "f4")), [np.array([2, -2], "f4")])

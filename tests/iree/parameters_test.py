@@ -71,9 +71,10 @@ def test_a_key_that_another_op_names_stays_in_the_pack():
     assert load_file("pack.safetensors")["layer.w"].tobytes() == W.tobytes()
 
 
-def test_a_global_whose_address_is_taken_is_no_constant():
-    other = "util.func public @other() { %p = util.global.address @w : !util.ptr<tensor<20x30xf32>>\n util.return }\n"
-    text = TEXT.replace("private @w", "private mutable @w").replace("func.func", other + "func.func")
+@pytest.mark.parametrize("traits", ["private", "private mutable"])
+def test_a_global_whose_address_is_taken_is_no_constant(traits):
+    other = "util.initializer { %p = util.global.address @w : !util.ptr<tensor<20x30xf32>>\n util.return }\n"
+    text = TEXT.replace("private @w", f"{traits} @w").replace("func.func", other + "func.func")
     assert "linalg.transpose" in fold(text, parameters="model.safetensors", export_parameters="pack.gguf")
 
 

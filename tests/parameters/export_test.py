@@ -169,3 +169,10 @@ def test_the_command(tmp_path):
     assert b"folded" in done.stdout and not pack.exists()
     done = run("-", "--parameters", archive, "--export-parameters", pack, input=text.encode())
     assert_same_bits(execute(done.stdout.decode(), parameters=load(pack)), [W.T])
+
+
+def test_shapes_that_gguf_loosens_are_the_modules_again_in_safetensors(tmp_path):
+    b, five = GlobalsBuilder(), W.reshape(2, 2, 5, 3, 10)
+    text = b.text(b.extern("ones", W[None]), b.extern("five", five))
+    _, pack = export(tmp_path, text, save(tmp_path / "model.gguf", {"ones": W, "five": five.reshape(4, 5, 3, 10)}))
+    assert_same_bits([load(pack)["ones"], load(pack)["five"]], [W[None], five])

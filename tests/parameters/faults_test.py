@@ -149,3 +149,7 @@ def test_the_pack_is_put_back_if_the_module_cannot_follow(tmp_path, attempt, mon
     monkeypatch.setattr(os, "replace", failing)
     assert "out.mlir: error: cannot write" in attempt(save(tmp_path / "model.gguf", {"weight": W}), pack)
     assert order[:2] == [pack, "out.mlir"]
+
+
+def test_a_pack_must_hold_all_that_the_module_names(attempt):
+    assert "would lack 'weight'; mount its archive" in attempt(())

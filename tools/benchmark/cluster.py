@@ -26,7 +26,9 @@ def compare(runs: int) -> None:
         command = [sys.executable, "-m", "prefold", str(module), "-o", str(output)]
         commands: dict[str, list[str] | str] = {}
         for name, count in ("two workers", 2), ("one worker", 1):
-            cluster = LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+            cluster = LocalCluster(
+                n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            )
             commands[name] = [*command, "--scheduler", stack.enter_context(cluster).scheduler_address]
         commands |= {"two threads": [*command, "--jobs=2"], "one thread": [*command, "--jobs=1"]}
         time_in_turns(f"{len(_FUNCTIONS)} library functions on {_SIZE}x{_SIZE} f32", commands, output, runs)

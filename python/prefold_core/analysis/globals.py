@@ -69,7 +69,10 @@ class Globals:
         return str(attribute.value) if isinstance(attribute, ir.FlatSymbolRefAttr) else None
 
     def _state(self, found: Global) -> State:
-        if "is_mutable" in found.op.attributes and (found.is_named_elsewhere or not found.is_private):
+        is_mutable = "is_mutable" in found.op.attributes
+        if found.is_named_elsewhere and (is_mutable or found.ops.initializes_immutable):
+            return State.VARIABLE
+        if is_mutable and not found.is_private:
             return State.VARIABLE
         if not found.stores:
             return State.CONSTANT

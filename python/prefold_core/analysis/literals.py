@@ -87,13 +87,12 @@ def bind_globals(program: Program, globals: Globals, types: TypeReader) -> None:
     """Choose the scope, and check every global against the archive, whether or not anything loads it."""
     parameters = program.parameters
     scopes = {key_of(named.scope): found for found in globals.all if (named := _named(program, found))}
-    if scopes and (parameters.scope not in scopes if parameters.scope is not None else len(scopes) > 1):
-        if parameters.archive or parameters.scope is None:
-            choices = ", ".join(f"'{scope}'" for scope in scopes)
-            at = place(list(scopes.values())[-1].op.location, program.name)
-            raise PrefoldError(at, f"say which scope the archive holds, with --parameter-scope: one of {choices}")
-    elif scopes and parameters.scope is None:
+    if len(scopes) == 1 and parameters.scope is None:
         (parameters.scope,) = scopes
+    if scopes and parameters.scope not in scopes:
+        choices = ", ".join(f"'{scope}'" for scope in scopes)
+        at = place(list(scopes.values())[-1].op.location, program.name)
+        raise PrefoldError(at, f"say which scope the archive holds, with --parameter-scope: one of {choices}")
     for found in globals.all:
         if type := global_type(found, types):
             read_global(program, found, type)

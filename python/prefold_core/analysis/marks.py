@@ -54,6 +54,16 @@ class Marks(NamedTuple):
     fold: Sequence[Filter] = ()
     hoist: Sequence[Filter] = ()
 
+    def holds(self, op: Operation) -> bool:
+        """Whether the op, or one around it, is to stay as it is."""
+        if self.on(op) in (Mark.KEEP, Mark.HOIST):
+            return True
+        while (op := op.parent) is not None:
+            # A filter finds the ops in a function by themselves.
+            if (written_mark(op) if "sym_name" in op.attributes or op.parent is None else self.on(op)) is Mark.KEEP:
+                return True
+        return False
+
     def on(self, op: Operation, inside: Sequence[Operation] = ()) -> Mark | None:
         """A written mark outranks a filter, and a later time an earlier. To keep what is `inside` an op, keep it."""
         if any(written_mark(nested) is Mark.KEEP for nested in inside):

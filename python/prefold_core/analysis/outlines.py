@@ -16,7 +16,7 @@ from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Operation
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, module_around, ops_named
+from prefold_core.ir.walking import all_ops, captured_by, module_around, ops_named
 
 TREE = "prefold.tree"
 
@@ -54,8 +54,7 @@ class Outliner:
         """Raises Rejected unless the op is pure and all that it uses is constant."""
         found = Contents([], set(), [], [], {}, [], set(), [])
         inside = all_ops(op)
-        own = {value for nested in inside[1:] for value in nested.results}
-        own |= {a for nested in inside for region in nested.regions for block in region for a in block.arguments}
+        outer = {*op.operands, *captured_by(op)} if len(inside) > 1 else None
         for nested in inside:
             for position, value in enumerate(nested.operands):
                 if value in self._constants:
@@ -64,7 +63,7 @@ class Outliner:
                         found.baked.add(value)
                 elif value in self._parameters:
                     self._add_parameter(self._parameters[value], found)
-                elif value not in own and not (nested is op and position in unread):
+                elif (outer is None or value in outer) and not (nested is op and position in unread):
                     raise Rejected
         self._check_purity(named := [(nested.name, nested) for nested in inside], found)
         found.inside.extend([*(nested for _, nested in named[1:]), *found.callees.values()])

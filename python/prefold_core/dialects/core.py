@@ -13,7 +13,7 @@ def words(text: str, prefix: str = "") -> frozenset[str]:
 
 
 CONSTANT, CONSTANT_ATTRIBUTE = "arith.constant", "value"
-EMPTY, FILL, CAST = "tensor.empty", "linalg.fill", "tensor.cast"
+EMPTY, FILL, CAST, EXTRACT = "tensor.empty", "linalg.fill", "tensor.cast", "tensor.extract"
 # Until LLVM 20 they were in the tensor dialect.
 PACKS, UNPACKS = ("linalg.pack", "tensor.pack"), ("linalg.unpack", "tensor.unpack")
 CONSTANT_DATA = "data"  # in a lowered function, a constant's step has its bytes under this name

@@ -9,6 +9,11 @@ from prefold_core.tensors.tensor import Shape
 Stage = str | Callable[[Any], None]
 
 
+ADD, SUBTRACT = ("arith.addf", "arith.addi"), ("arith.subf", "arith.subi")
+MULTIPLY, DIVIDE = ("arith.mulf", "arith.muli"), ("arith.divf", "arith.divsi")
+SELECT = "arith.select", "arith.select"
+
+
 class OwnTypes(NamedTuple):
     """For a dialect whose tensors are not builtin ones. Types are given as text."""
 
@@ -35,3 +40,7 @@ class Dialect(NamedTuple):
     # Registers the dialect in a fresh context, unless its bindings do that by themselves.
     register: Callable[[Any], object] | None = None
     types: OwnTypes | None = None
+    # For each elementwise op, the arith ops that it is on floats and on integers. `simplify` reads this.
+    arithmetic: Mapping[str, tuple[str | None, str | None]] = {}
+    # The op that widens a tensor's elements, with signed integers. `narrow` needs it.
+    cast: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prefold_core.dialects import stablehlo_loops
 from prefold_core.dialects.core import REGROUP_BITS, words
-from prefold_core.dialects.dialect import Dialect
+from prefold_core.dialects.dialect import ADD, DIVIDE, MULTIPLY, SELECT, SUBTRACT, Dialect
 from prefold_core.dialects.rewriting import renamed, rewriting, widened
 from prefold_core.ir.bindings import Operation, Value
 
@@ -35,6 +35,14 @@ DIALECT = Dialect(
     constant="stablehlo.constant",
     folds=lambda name: not name.startswith(tuple(_NOT_FOLDED)),
     contractions=dict.fromkeys(["stablehlo.dot", "stablehlo.dot_general"], (0, 1)),
+    arithmetic={
+        "stablehlo.add": ADD,
+        "stablehlo.subtract": SUBTRACT,
+        "stablehlo.multiply": MULTIPLY,
+        "stablehlo.divide": DIVIDE,
+        "stablehlo.select": SELECT,
+    },
+    cast="stablehlo.convert",
     lowering=[
         "func.func(stablehlo-legalize-deprecated-ops)",
         rewriting(_CORRECTIONS),

@@ -5,7 +5,7 @@ So only the ops that are tested against eager fold, after the corrections in tor
 
 from prefold_core.dialects import tm_tensor, torch_eager
 from prefold_core.dialects.core import words
-from prefold_core.dialects.dialect import Dialect, OwnTypes
+from prefold_core.dialects.dialect import DIVIDE, MULTIPLY, SELECT, Dialect, OwnTypes
 from prefold_core.dialects.rewriting import rewriting
 from prefold_core.tensors.tensor import Shape
 
@@ -33,6 +33,11 @@ DIALECT = Dialect(
     folds=_folds,
     types=OwnTypes(_as_builtin, _with_shape, "torch.tensor_static_info_cast", *BUILTIN_CASTS),
     contractions={"torch.aten.addmm": (1, 2), **dict.fromkeys(words("mm bmm matmul linear", "torch.aten."), (0, 1))},
+    arithmetic={
+        "torch.aten.mul.Tensor": MULTIPLY,
+        "torch.aten.div.Tensor": (DIVIDE[0], None),
+        "torch.aten.where.self": SELECT,
+    },
     lowering=[
         rewriting({"torch": torch_eager.correct}),
         "func.func(torch-decompose-complex-ops), torch-backend-to-linalg-on-tensors-backend-pipeline",

@@ -1,6 +1,6 @@
 """TOSA."""
 
-from prefold_core.dialects.dialect import Dialect
+from prefold_core.dialects.dialect import ADD, MULTIPLY, SELECT, SUBTRACT, Dialect
 from prefold_core.dialects.rewriting import rewriting, widened
 
 _EFFECTS = ("tosa.custom", "tosa.variable", "tosa.assert")
@@ -24,6 +24,9 @@ DIALECT = Dialect(
     folds=lambda name: not name.startswith(_EFFECTS),
     constant_operands=_ZERO_POINTS,
     contractions={"tosa.matmul": (0, 1)},
+    # On integers, a multiplication also shifts.
+    arithmetic={"tosa.add": ADD, "tosa.sub": SUBTRACT, "tosa.mul": (MULTIPLY[0], None), "tosa.select": SELECT},
+    cast="tosa.cast",
     lowering=[
         # Their lowerings round at every step, in the narrow type.
         rewriting(dict.fromkeys(["tosa.sigmoid", "tosa.reduce_sum", "tosa.reduce_product"], _HALVES_IN_F32)),

@@ -53,7 +53,7 @@ class Plan:
         self.totals: dict[Node, _Totals] = {}
         self._checked: set[Node] = set()  # these, or nodes below them, must pass checks before they go
         for node in graph.nodes:
-            self._add(node)
+            self.add(node)
 
     @cached_property
     def functions(self) -> "Functions":
@@ -87,7 +87,8 @@ class Plan:
             nodes += below
         return [check for node in reversed(nodes) for check in self.ledgers[node].checks]
 
-    def _add(self, node: Node) -> None:
+    def add(self, node: Node) -> None:
+        """Its inputs must have been added."""
         ledger = self.ledgers[node] = Ledger()
         totals = self._inherited(node)
         results: Sequence[Operand | None]

@@ -62,7 +62,9 @@ class Bindings:
 
     def run_passes(self, pipeline: str, module: Module) -> None:
         _register_passes(self)
-        self.module("passmanager").PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
+        self.module("passmanager").PassManager.parse(f"builtin.module({pipeline})", module.context).run(
+            module.operation
+        )
 
     def is_contraction(self, op: Operation) -> bool:
         recognise = getattr(self._linalg, "isa_contraction_op", None)
@@ -113,7 +115,12 @@ def _register_passes(bindings: Bindings) -> None:
 
 def bindings_of(ir_object: Any) -> Bindings:
     """The bindings that a module or an op comes from."""
-    return load_bindings(type(ir_object.operation).__module__.partition("._mlir_libs")[0])
+    return _bindings_in(type(ir_object.operation).__module__)
+
+
+@cache
+def _bindings_in(extension: str) -> Bindings:
+    return load_bindings(extension.partition("._mlir_libs")[0])
 
 
 @cache

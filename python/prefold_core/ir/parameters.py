@@ -8,6 +8,7 @@ from prefold_core.ir.types import ValueType
 from prefold_core.parameters.archive import Archive
 from prefold_core.parameters.pack import Format
 from prefold_core.tensors.stored import Stored
+from prefold_core.tensors.tensor import Shape
 
 ELIDED = b"__elided__"
 
@@ -29,7 +30,7 @@ class Parameters:
         self.archive, self.pack = archive, pack
         self.scope = scope  # of the named parameters that the archive and the pack hold
         self.named: set[str] = set()  # keys that the module has asked for
-        self.bound: set[str] = set()  # those of them that the archive gave
+        self.bound: dict[str, Shape] = {}  # those of them that the archive gave, as the module sees them
         self.results: dict[bytes, Form | None] = {}  # new blobs, each with the form of its source
 
     def is_taken(self, key: str) -> bool:
@@ -39,6 +40,8 @@ class Parameters:
         """The key's elements, flat. None if nothing is mounted."""
         self.named.add(key)
         if self.archive is None:
+            if self.pack:
+                raise PrefoldError(place, f"the new pack would lack '{key}'; mount its archive with --parameters")
             return None
         parameter, shape = self.archive.parameters.get(key), type.static_shape or ()
         if parameter is None:
@@ -53,6 +56,6 @@ class Parameters:
             raise PrefoldError(
                 place, f"the parameter '{key}' is {type} here, but {parameter} in {parameter.file}{advice}"
             )
-        self.bound.add(key)
+        self.bound[key] = shape
         assert isinstance(parameter.data, Stored)
         return parameter.data.retyped(type.element.dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import Any
 
-from prefold_core.ir.bindings import Attribute, Operation, Value, bindings_of
+from prefold_core.ir.bindings import Attribute, Operation, Type, Value, bindings_of
 
 
 def ops_inside(op: Operation) -> list[Operation]:
@@ -20,12 +20,16 @@ def all_ops(root: Operation) -> list[Operation]:
 
 
 def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
+    return ops_where(root, names.__contains__)
+
+
+def ops_where(root: Operation, has_name: Callable[[str], bool]) -> list[Operation]:
     """In the order in which they are printed. MLIR does the walking, which is quicker than `all_ops`."""
     ir, found = bindings_of(root).ir, []
     advance = ir.WalkResult.ADVANCE
 
     def visit(op: Operation) -> object:
-        if op.name in names:
+        if has_name(op.name):
             found.append(op)
         return advance
 
@@ -36,6 +40,30 @@ def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
 def producer_of(value: Value) -> Operation:
     """None for a block's argument."""
     return getattr(value.owner, "operation", None)
+
+
+def operand_types(op: Operation) -> list[Type]:
+    return [value.type for value in op.operands]
+
+
+def is_unused(op: Operation) -> bool:
+    return all(next(iter(result.uses), None) is None for result in op.results)
+
+
+def captured_by(op: Operation) -> list[Value]:
+    """What its regions use from outside."""
+    inside = all_ops(op)
+    own = {value for nested in inside[1:] for value in nested.results}
+    own |= {a for nested in inside for region in nested.regions for block in region for a in block.arguments}
+    return list(dict.fromkeys(value for nested in inside[1:] for value in nested.operands if value not in own))
+
+
+def terminator_of(block: Any) -> Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def successors_of(block: Any) -> list[Any]:
+    return list(terminator_of(block).successors) if len(block.operations) else []
 
 
 def producers_first(root: Operation, is_wanted: Callable[[Operation], bool]) -> list[Operation]:
@@ -58,15 +86,13 @@ def _blocks(region: Any) -> list[Any]:
     blocks = list(region.blocks)
     if len(blocks) < 3:
         return blocks
-    reached, seen = blocks[:1], {blocks[0]}
+    reached, unreached = blocks[:1], dict.fromkeys(blocks[1:])
     for block in reached:
-        for successor in (
-            block.operations[len(block.operations) - 1].operation.successors if len(block.operations) else ()
-        ):
-            if successor not in seen:
-                seen.add(successor)
+        for successor in successors_of(block):
+            if successor in unreached:
+                del unreached[successor]
                 reached.append(successor)
-    return reached + [block for block in blocks if block not in seen]
+    return reached + list(unreached)
 
 
 def module_around(op: Operation) -> Operation:

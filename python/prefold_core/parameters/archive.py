@@ -19,6 +19,7 @@ class Parameter(NamedTuple):
     is_packed: bool = False
     file: str = ""
     is_loose: bool = False  # its format drops leading ones from a shape, and merges the axes that it has no room for
+    declared: Shape | None = None  # the shape that the module gives it
 
     def __str__(self) -> str:
         return f"{''.join(f'{size}x' for size in self.shape)}{self.type}"

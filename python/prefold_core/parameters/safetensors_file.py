@@ -79,6 +79,8 @@ def laid_out(parameters: Mapping[str, Parameter], metadata: Mapping[str, Any], a
         if name is None:  # GGUF's blocks, as rows of bytes
             name, shape = "U8", [*shape[:-1], size // (prod(shape[:-1]) or 1)]
             texts[f"gguf.type.{key}"] = parameter.type
+        if parameter.is_loose and parameter.declared is not None:
+            shape = list(parameter.declared)
         header[key] = {"dtype": name, "shape": shape, "data_offsets": [offset, offset + size]}
         offset += size
     if _METADATA in header:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Graph, Literal, Node
+from prefold_core.dialects import core
+from prefold_core.dialects.globals import LOADS
 from prefold_core.errors import LATE_DATA, Reason, Refusal
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.settings import Policy
@@ -30,10 +32,23 @@ def _over(graph: Graph, is_source: Callable[[Literal], object]) -> set[Node]:
     return {node for node in reached if not node.literal}
 
 
+def _unboxes(node: Node) -> bool:
+    """A hoisted scalar is kept in a tensor, and this is how it is loaded."""
+    return node.step.name == core.EXTRACT and [value.node.step.name in LOADS for value in node.constant_inputs] == [
+        True
+    ]
+
+
+def load_time_bounds(graph: Graph) -> dict[Node, Refusal | None]:
+    """A size that is hidden in a global would no longer be known to later passes."""
+    return {n: None for n in graph.nodes if _unboxes(n) or any(str(value.type) == "index" for value in n.results)}
+
+
 def compile_time_bounds(
     graph: Graph, measures: Measures, policy: Policy, exporting: bool, only_initializers: bool
 ) -> Bounds:
     barred: dict[Node, Refusal | None] = dict.fromkeys(_over(graph, lambda literal: literal.is_late), LATE_DATA)
+    barred |= dict.fromkeys(filter(_unboxes, list(barred)))
     if only_initializers:
         barred |= {node: None for node in graph.nodes if not node.at_load}
     outside = () if exporting else _over(graph, lambda literal: literal.form)

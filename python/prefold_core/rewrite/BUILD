@@ -2,5 +2,8 @@ load("//python:layers.bzl", "layer")
 
 layer(
     name = "rewrite",
-    deps = ["//python/prefold_core/analysis"],
+    deps = [
+        "//python/prefold_core/evaluate",
+        "//python/prefold_core/sizes",
+    ],
 )

@@ -55,9 +55,14 @@ class ConstantMaker:
                 location = (
                     self._ir.Location.fused([op.location, source.location]) if source is not None else op.location
                 )
-                made += self._constant_ops(value, tensor, result.type, location, op)
+                made += self._constant_ops(value, tensor, result.type, location, op, op.name)
                 result.replace_all_uses_with(made[-1].results[0])
         return made
+
+    def made(self, value: Value, tensor: Tensor, before: Operation, suffix: str) -> bindings.Value:
+        """A constant for a value that no op computes. `suffix` ends the name of its resource."""
+        type = self._ir.Type.parse(str(value.type))
+        return self._constant_ops(value, tensor, type, before.location, before, suffix)[-1].results[0]
 
     def rearranged(self, value: Value, tensor: Tensor, before: Operation) -> bindings.Value:
         """A constant with the same elements as this one, in another order, at the insertion point."""
@@ -79,7 +84,7 @@ class ConstantMaker:
                 self._fill(op, data_attribute(op.name) or "", value, literal.data, type, op.name)
 
     def _constant_ops(
-        self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation
+        self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation, source: str
     ) -> list[Operation]:
         def create(name: str, result: Type, *operands: object) -> Operation:
             position = self._ir.InsertionPoint(before)
@@ -95,10 +100,16 @@ class ConstantMaker:
             return [self._complex_scalar(create(name, type), tensor, type.element_type)]
         if name in LOADS:
             with self._ir.InsertionPoint(before), at:
-                constant = producer_of(load_of(self._global(value, tensor, builtin, at, before), static, value.type))
+                constant = producer_of(
+                    load_of(
+                        self._global(value, tensor, builtin, at, before),
+                        static,
+                        value.type._replace(sizes=tensor.shape),
+                    )
+                )
         else:
             constant = create(name, static)
-            self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, before.name)
+            self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, source)
         return [constant] if static is type else [constant, create(cast_op(value.type), type, constant.results[0])]
 
     def _global(self, value: Value, tensor: Tensor, type: Type, at: Location, before: Operation) -> Operation:

@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from prefold_core.analysis.graph import Graph, Node
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import DEFINITIONS, LOADS
-from prefold_core.dialects.registry import constant_attribute
+from prefold_core.dialects.registry import constant_attribute, data_attribute, is_pure
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.mentions import symbol_mentions
-from prefold_core.ir.program import Program
+from prefold_core.ir.inline_data import is_inline
+from prefold_core.ir.mentions import pinned_blobs, symbol_mentions
+from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.symbols import Symbol, is_private, symbol_name
 from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import all_ops, module_around, ops_named, producer_of
+from prefold_core.ir.walking import all_ops, module_around, operand_types, ops_named, producer_of
 
+_ALSO_HARMLESS = LOADS | {"linalg.index", "scf.if", "scf.yield"}
 _SYMBOL_ATTRIBUTES = {core.CALL: "callee", **dict.fromkeys(LOADS, "global")}
 
 
@@ -35,7 +37,7 @@ def sweep(program: Program, types: TypeReader, suspects: Iterable[Operation], ha
             continue
         inside = all_ops(op)
         if op not in harmless:
-            if not all(_only_computes(types, nested) for nested in inside):
+            if not has_no_effects(types, op):
                 continue
             others += 1
         inside = [nested for nested in inside if nested not in dead]
@@ -45,10 +47,13 @@ def sweep(program: Program, types: TypeReader, suspects: Iterable[Operation], ha
             uses[value] -= 1
             if not uses[value] and (producer := producer_of(value)) is not None:
                 stack.append(producer)
-    named = _symbols(dead)
+    named, orphans = _symbols(dead), _resources(program, dead)
     for op in order:
         op.erase()
-    return others + _erase_dead_symbols(program, named)
+    others += _erase_dead_symbols(program, named, orphans)
+    if orphans:
+        program.disposable |= orphans - pinned_blobs(program.bindings, program.module.operation, [])
+    return others
 
 
 def erase_dead_ops(program: Program, graph: Graph, replaced: Iterable[Node], made: Sequence[Operation]) -> int:
@@ -57,10 +62,21 @@ def erase_dead_ops(program: Program, graph: Graph, replaced: Iterable[Node], mad
     return sweep(program, graph.types, [*made, *(op for node in replaced for op in node.ops)], constant)
 
 
+def has_no_effects(types: TypeReader, op: Operation) -> bool:
+    """A loop may never end, so none counts."""
+    return all(_only_computes(types, nested) for nested in all_ops(op))
+
+
 def _only_computes(types: TypeReader, op: Operation) -> bool:
     name = op.name
-    known = core.is_readable(name) or name in ("linalg.index", *LOADS) or constant_attribute(name)
-    return bool(known) and all(types.read(operand.type) for operand in op.operands)
+    known = core.is_readable(name) or name in _ALSO_HARMLESS or constant_attribute(name)
+    return bool(known or (is_pure(name) and not len(op.regions))) and all(map(types.read, operand_types(op)))
+
+
+def _resources(program: Program, ops: Iterable[Operation]) -> set[bytes]:
+    held = ((op, attribute) for op in ops if (attribute := data_attribute(op.name)) and attribute in op.attributes)
+    names = (resource_name(op.attributes[a]) for op, a in held if not is_inline(program.bindings, op, a))
+    return {name for name in names if name is not None} - program.disposable
 
 
 def _symbols(ops: Iterable[Operation]) -> set[Symbol]:
@@ -68,15 +84,17 @@ def _symbols(ops: Iterable[Operation]) -> set[Symbol]:
     return {(module_around(op), str(op.attributes[a].value)) for op, a in named if a and a in op.attributes}
 
 
-def _erase_dead_symbols(program: Program, suspects: set[Symbol]) -> int:
-    """Returns how many were functions."""
+def _erase_dead_symbols(program: Program, suspects: set[Symbol], orphans: set[bytes]) -> int:
+    """Adds the resources that they held to `orphans`. Returns how many were functions."""
     root, functions = program.module.operation, 0
     while suspects:
         mentions = symbol_mentions(program.bindings, root)
         unnamed = {symbol for symbol in suspects if not mentions[symbol[1]]}
         definitions = ops_named(root, {"func.func", *DEFINITIONS}) if unnamed else []
         dead = [op for op in definitions if is_private(op) and (module_around(op), symbol_name(op)) in unnamed]
-        suspects = _symbols(nested for op in dead for nested in all_ops(op))
+        inside = [nested for op in dead for nested in all_ops(op)]
+        suspects = _symbols(inside)
+        orphans |= _resources(program, inside)
         functions += sum(op.name not in DEFINITIONS for op in dead)
         for op in dead:
             op.erase()

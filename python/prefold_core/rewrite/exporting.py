@@ -65,8 +65,10 @@ class Exporter:
         for name in undefined:
             del program.resources.groups[BUILTIN][name]
         mounted = self._parameters.archive.parameters if self._parameters.archive else {}
-        used_up = self._parameters.bound - self._words()
-        return {key: parameter for key, parameter in mounted.items() if key not in used_up} | self._moved
+        bound = self._parameters.bound
+        used_up = bound.keys() - self._words()
+        kept = {key: found._replace(declared=bound.get(key)) for key, found in mounted.items() if key not in used_up}
+        return kept | self._moved
 
     def _holders(self) -> Iterator[_Holder]:
         globals = {found.op: found for found in Globals(self._program).all}
@@ -107,8 +109,7 @@ class Exporter:
         self._set(definition, holder, str(named), key)
 
     def _set(self, definition: Operation, holder: _Holder, reference: str, key: str) -> None:
-        type = self._ir.Type.parse(str(holder.type))
-        type = stored_type(definition, type, holder.type)
+        type = stored_type(definition, holder.type)
         definition.attributes[DEFINITIONS[definition.name].value] = self._ir.Attribute.parse(f"{reference} : {type}")
         self._add(key, holder)
 
@@ -119,7 +120,8 @@ class Exporter:
             self._set_named(found.op, holder)
         else:
             # The name is the key, so a changed tensor needs another name.
-            if holder.name in self._parameters.results or self._is_taken(found.name):
+            is_too_long = len(found.name.encode()) > self._format.LONGEST_KEY
+            if holder.name in self._parameters.results or self._is_taken(found.name) or is_too_long:
                 if found.is_private and not found.is_named_elsewhere:
                     self._rename(found, self._new_key(holder, is_symbol=True))
                 elif self._is_taken(found.name):
@@ -139,7 +141,7 @@ class Exporter:
             is_extern = self._parameters.results.get(holder.name) is Form.EXTERN
             ops = ML_PROGRAM if is_extern else own_global_ops(op.context)
             name = key_of(holder.name) if ops is UTIL else self._new_key(holder, is_symbol=True)
-            definition = self._makers[module].define(ops, name, stored_type(op, result.type, holder.type), op.location)
+            definition = self._makers[module].define(ops, name, stored_type(op, holder.type), op.location)
             self._set_named(definition, holder) if ops is UTIL else self._set(definition, holder, EXTERN, name)
             self._definitions[module, holder.name, holder.type] = definition
         with self._ir.InsertionPoint(op), op.location:

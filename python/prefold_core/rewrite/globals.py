@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from prefold_core.dialects import core
 from prefold_core.dialects.globals import DEFINITIONS, INITIALIZER_MARK, GlobalOps, is_initializer
 from prefold_core.dialects.registry import own_types
 from prefold_core.dialects.rewriting import create
@@ -14,28 +15,33 @@ from prefold_core.ir.walking import ops_inside
 _INITIALIZER_NAME = "prefold_initialize"
 
 
-def stored_type(like: Operation, type: Type, known: ValueType) -> Type:
+def stored_type(like: Operation, known: ValueType) -> Type:
     """That of a global for such a value. Dialects with their own tensors keep signless builtin ones in globals."""
-    if not known.dialect:
-        return type
-    signless = known.element._replace(name=known.element.name.replace("si", "i", 1).removeprefix("u"))
-    return bindings_of(like).ir.Type.parse(str(known._replace(element=signless)))
+    name = known.element.name.replace("si", "i", 1).removeprefix("u") if known.dialect else known.element.name
+    return bindings_of(like).ir.Type.parse(str(known._replace(element=known.element._replace(name=name))))
 
 
 def load_of(definition: Operation, type: Type, known: ValueType) -> Value:
-    """The global's value as this type, at the insertion point."""
+    """The global's value as this type, which `known` describes, at the insertion point."""
     ir, ops, attributes = bindings_of(definition).ir, DEFINITIONS[definition.name], definition.attributes
     name, stored = ops.load if "is_mutable" in attributes else ops.constant_load, attributes["type"].value
     (value,) = create(definition, name, [stored], [], **{"global": ir.FlatSymbolRefAttr.get(symbol_name(definition))})
-    types = own_types(known)
-    return create(definition, types.from_builtin, [type], [value])[0] if types and stored != type else value
+    builtin, types = stored_type(definition, known), own_types(known)
+    if builtin != stored:
+        (value,) = create(definition, core.EXTRACT if known.kind == "scalar" else core.CAST, [builtin], [value])
+    return create(definition, types.from_builtin, [type], [value])[0] if types else value
 
 
 def store_to(definition: Operation, value: Value, known: ValueType) -> None:
     ir, types, stored = bindings_of(definition).ir, own_types(known), definition.attributes["type"].value
-    operands = create(definition, types.to_builtin, [stored], [value]) if types else [value]
+    if types:
+        (value,) = create(definition, types.to_builtin, [stored_type(definition, known)], [value])
+    if value.type != stored:
+        (value,) = create(
+            definition, "tensor.from_elements" if known.kind == "scalar" else core.CAST, [stored], [value]
+        )
     reference = {"global": ir.FlatSymbolRefAttr.get(symbol_name(definition))}
-    create(definition, DEFINITIONS[definition.name].store, [], operands, **reference)
+    create(definition, DEFINITIONS[definition.name].store, [], [value], **reference)
 
 
 class _Survey(NamedTuple):

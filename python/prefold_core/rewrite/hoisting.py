@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from prefold_core.analysis.graph import Graph, Node, Value
+from prefold_core.analysis.graph import Node, Value
 from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import ML_PROGRAM, own_global_ops
 from prefold_core.dialects.rewriting import cloned, create
+from prefold_core.evaluate.plan import Plan
 from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Operation, Type
+from prefold_core.ir.bindings import Operation
 from prefold_core.ir.inline_data import write_inline
 from prefold_core.ir.parameters import key_of
 from prefold_core.ir.program import Program
@@ -20,8 +21,9 @@ from prefold_core.rewrite.globals import GlobalMakers, load_of, store_to, stored
 from prefold_core.rewrite.origins import origins
 
 
-def hoist(program: Program, graph: Graph, trees: Mapping[Node, Sequence[Value]], marks: Mapping[Node, Mark]) -> None:
+def hoist(program: Program, plan: Plan, trees: Mapping[Node, Sequence[Value]], marks: Mapping[Node, Mark]) -> None:
     """`marks` are written on the moved ops, where a filter might no longer find them."""
+    graph = plan.graph
     ir, makers, sources = program.bindings.ir, GlobalMakers(), origins(graph)
     global_ops, nodes = own_global_ops(program.module.operation.context), dict(graph.ops)
     movable = {*nodes, *graph.parameters}
@@ -48,10 +50,13 @@ def hoist(program: Program, graph: Graph, trees: Mapping[Node, Sequence[Value]],
         if module not in ends:
             ends[module] = makers[module].initializer_end(global_ops)
         result, stem = op.results[value.position], key_of(sources[value.node].stem(op.name))
-        type = stored_type(op, result.type, value.type)
+        # Back ends want a static tensor. Upstream cannot bufferize a scalar global, nor one that has no value.
+        known = value.type._replace(sizes=plan.operands[value].tensor.shape, kind="tensor")
+        type = stored_type(op, known)
         definitions[module, value] = makers[module].define(global_ops, stem, type, op.location, is_late=True)
         if global_ops is ML_PROGRAM:
-            _start_with_zeros(program, definitions[module, value], type, value)
+            zero = np.zeros(int(0 not in (known.sizes or ())), known.element.dtype)
+            write_inline(program.bindings, definitions[module, value], ML_PROGRAM.value, type, known.element, zero)
         with ir.InsertionPoint(ends[module]), op.location:
             if op not in copied:
                 copy(op)
@@ -62,11 +67,3 @@ def hoist(program: Program, graph: Graph, trees: Mapping[Node, Sequence[Value]],
             with ir.InsertionPoint(op), op.location:
                 result.replace_all_uses_with(load_of(definitions[module, value], result.type, value.type))
     erase_dead_ops(program, graph, trees, [])
-
-
-def _start_with_zeros(program: Program, definition: Operation, type: Type, value: Value) -> None:
-    """Upstream cannot bufferize a global that has no value."""
-    element = value.type.element
-    if value.type.static_shape is not None and value.constant_op != core.COMPLEX_CONSTANT:
-        bits = np.zeros(int(0 not in value.type.static_shape), element.dtype)
-        write_inline(program.bindings, definition, ML_PROGRAM.value, type, element, bits)

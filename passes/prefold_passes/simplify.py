@@ -1,0 +1,100 @@
+"""The simplify pass: remove identities, and branches on constants, in one walk from definitions to uses."""
+
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from prefold_core.analysis.structured import yields
+from prefold_core.evaluate.uniform import Uniform, Uniforms
+from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.walking import all_ops, is_unused, ops_inside, ops_where, producer_of
+from prefold_core.rewrite.branches import BRANCHES, prune_blocks
+from prefold_core.rewrite.dead_ops import sweep
+from prefold_core.rewrite.identities import equal_operand, has_identities
+from prefold_core.rewrite.structured import WRITTEN_BODIES, forward_unchanged, without_inputs
+from prefold_passes.job import Job
+
+if TYPE_CHECKING:
+    from prefold_core.evaluate.conditions import Conditions
+
+_ASSERT = "cf.assert"
+
+
+def run(job: Job) -> bool:
+    before = job.rewrites["simplify"]
+    while _Walk(job).changes_blocks():
+        pass
+    return job.rewrites["simplify"] > before
+
+
+class _Walk:
+    def __init__(self, job: Job) -> None:
+        self._job, self._uniforms = job, Uniforms(job.program, job.types, job.is_held)
+        self._replaced: dict[Operation, None] = {}
+        self._abandoned: set[Operation] = set()  # inside a branch that is not taken
+        self._suspects: list[Operation] = []
+        self._spare_arguments: dict[Operation, set[Value]] = {}
+        self._rewired: dict[Operation, None] = {}
+        # Only a choice makes a value constant, and only fold may evaluate it.
+        self._has_chosen, self._may_evaluate = False, "fold" in job.options.passes and not job.options.policy.control
+
+    def changes_blocks(self) -> bool:
+        """Their arguments may then be constants."""
+        job = self._job
+        is_wanted = cache(lambda name: name in BRANCHES or name == _ASSERT or has_identities(name))
+        for op in ops_where(job.program.module.operation, is_wanted):
+            if not (self._abandoned and op in self._abandoned):
+                job.rewrites["simplify"] += (
+                    self._branch(op) if op.name.startswith(("scf.", "cf.")) else self._identity(op)
+                )
+        for op, arguments in self._spare_arguments.items():
+            if not is_unused(op) and without_inputs(op, arguments):
+                self._replaced[op] = None
+        self._replaced |= dict.fromkeys(grave for parent in self._rewired for grave in prune_blocks(parent))
+        sweep(job.program, job.types, [*self._suspects, *self._replaced], self._replaced)
+        return bool(self._rewired)
+
+    @cached_property
+    def _conditions(self) -> "Conditions":
+        from prefold_core.evaluate.conditions import Conditions
+
+        job = self._job
+        return Conditions(job.program, job.types, job.options.policy, job.workspace, job.is_held)
+
+    def _condition(self, value: Value) -> Uniform | None:
+        found = self._uniforms.of(value) or (
+            self._conditions.of(value) if self._has_chosen and self._may_evaluate else None
+        )
+        self._has_chosen |= found is not None
+        return found
+
+    def _branch(self, op: Operation) -> bool:
+        found = self._condition(op.operands[0])
+        if found is None or (op.name == _ASSERT and not found.number) or self._job.is_held(op):
+            return False
+        if op.name != _ASSERT:
+            BRANCHES[op.name](op, int(found.number))
+        if len(op.successors):
+            self._rewired[op.parent] = None
+        self._abandoned.update(all_ops(op))
+        self._replaced[op] = None
+        return True
+
+    def _identity(self, op: Operation) -> bool:
+        position = equal_operand(op, self._job.types, self._uniforms.of, self._condition)
+        if position is None or self._job.is_held(op):
+            return False
+        value, parent = op.operands[position], op.parent
+        is_in_body = parent.name.startswith("linalg.")
+        if is_in_body and parent.name not in WRITTEN_BODIES:
+            self._suspects.append(parent)
+            is_whole_body = len(ops_inside(parent)) == 2 and not is_unused(parent)
+            return is_whole_body and forward_unchanged(parent, [value], self._job.types)
+        op.results[0].replace_all_uses_with(value)
+        self._replaced[op] = None
+        if is_in_body and forward_unchanged(parent, yields(parent), self._job.types):
+            self._suspects.append(parent)
+        for number, operand in enumerate(op.operands):
+            if parent.name == "linalg.generic" and producer_of(operand) is None and operand != value:
+                op.operands[number] = value  # so that the argument shows as unused
+                self._spare_arguments.setdefault(parent, set()).add(operand)
+        return True

@@ -1,0 +1,110 @@
+"""Finds a value for a size: one that exists and dominates, or else a plan for the fewest new ops."""
+
+from typing import Any, NamedTuple
+
+from prefold_core.dialects import core
+from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.sizes.expression import GROUP, Size, as_size, polynomial
+
+_FUNCTIONS = {"floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi", "min": "arith.minsi", "max": "arith.maxsi"}
+
+
+class Planned:
+    """An op that is made only if something that stays needs it."""
+
+    __slots__ = ("before", "location", "name", "number", "operands", "value")
+
+    def __init__(self, name: str, operands: list[Any], number: int | None, before: Operation, location: Any) -> None:
+        self.name, self.operands, self.number, self.before, self.location = name, operands, number, before, location
+        self.value: Value = None
+
+
+def realised(root: "Planned | Value") -> Value:
+    stack = [root]
+    while isinstance(root, Planned) and root.value is None:
+        plan = stack[-1]
+        missing = [operand for operand in plan.operands if isinstance(operand, Planned) and operand.value is None]
+        if missing:
+            stack.append(missing[0])
+            continue
+        ir = bindings_of(plan.before).ir
+        index, operands = ir.IndexType.get(), [o.value if isinstance(o, Planned) else o for o in plan.operands]
+        attributes = {} if plan.number is None else {core.CONSTANT_ATTRIBUTE: ir.IntegerAttr.get(index, plan.number)}
+        position = ir.InsertionPoint(plan.before)
+        plan.value = ir.Operation.create(
+            plan.name, [index], operands, attributes, loc=plan.location, ip=position
+        ).result
+        stack.pop()
+    return root.value if isinstance(root, Planned) else root
+
+
+class Scope:
+    """A block that dominates the place where the walk is."""
+
+    def __init__(self, floor: int) -> None:
+        self.floor = floor  # the outermost scope whose values are sure to be visible here
+        self.op: Operation = None  # that the walk is at or inside
+        self.sizes: list[Size] = []
+
+
+class _Held(NamedTuple):
+    value: "Planned | Value"
+    level: int
+
+
+class SizeValues:
+    def __init__(self) -> None:
+        self.scopes: list[Scope] = []
+        self.levels: dict[Value, int] = {}  # of the scope that defines each value
+        self._held: dict[Size, list[_Held]] = {}
+
+    def leave(self, depth: int) -> None:
+        while len(self.scopes) > depth:
+            for size in self.scopes.pop().sizes:
+                self._held[size].pop()
+
+    def find(self, size: Size) -> _Held | None:
+        held = self._held.get(size)
+        return held[-1] if held and held[-1].level >= self.scopes[-1].floor else None
+
+    def offer(self, size: Size, value: "Planned | Value", level: int) -> None:
+        """For a size that `find` does not find."""
+        self._held.setdefault(size, []).append(_Held(value, level))
+        self.scopes[level].sizes.append(size)
+
+    def value(self, root: Size, location: Any) -> "Planned | Value":
+        stack = [root]
+        while not (found := self.find(root)):
+            name, parts, tensor = _last_step(size := stack[-1])
+            if missing := [part for part in parts if not self.find(part)]:
+                stack.append(missing[0])
+                continue
+            held = [held for held in map(self.find, parts) if held]
+            held[:0] = [] if tensor is None else [_Held(tensor, self.levels.get(tensor, len(self.scopes) - 1))]
+            # As far out as its operands allow, so that more can reuse it; but a division stays behind its guard.
+            may_trap = "div" in name and (parts[1].constant or 0) <= 0
+            level = len(self.scopes) - 1 if may_trap else max([self.scopes[-1].floor, *(each.level for each in held)])
+            operands = [each.value for each in held]
+            value = Planned(name, operands, size.constant, self.scopes[level].op, location) if name else operands[0]
+            self.offer(stack.pop(), value, level)
+        return found.value
+
+
+def _last_step(size: Size) -> tuple[str, list[Size], Value]:
+    """The op that gives a size, if it takes one; the sizes that it takes; and the value that it takes before those."""
+    if size.constant is not None:
+        return core.CONSTANT, [], None
+    if len(size.terms) > 1:
+        terms = list(size.terms)
+        product, factor = terms.pop(-1 if terms[0][1] > 0 or terms[-1][1] < 0 else 0)
+        last = polynomial([(product, abs(factor))])
+        return "arith.addi" if factor > 0 else "arith.subi", [polynomial(terms), last], None
+    ((product, factor),) = size.terms
+    if factor != 1:
+        return "arith.muli", [polynomial([(product, 1)]), as_size(factor)], None
+    if len(product) > 1:
+        return "arith.muli", [polynomial([(product[:-1], 1)]), polynomial([(product[-1:], 1)])], None
+    (atom,) = product
+    if atom.function:
+        return "" if atom.function == GROUP else _FUNCTIONS[atom.function], list(atom.arguments), None
+    return ("", [], atom.value) if atom.axis is None else ("tensor.dim", [as_size(atom.axis)], atom.value)

@@ -1,0 +1,1 @@
+"""The sizes of tensors, as expressions in those that cannot be known."""
