@@ -8,3 +8,6 @@ func.func @linear(%x: tensor<4x30xf32>, %bias: tensor<4x20xf32>) -> tensor<4x20x
   %y = linalg.matmul ins(%x, %t : tensor<4x30xf32>, tensor<30x20xf32>) outs(%bias : tensor<4x20xf32>) -> tensor<4x20xf32>
   return %y : tensor<4x20xf32>
 }
+
+// With no archive mounted, the weight has no data, so its transpose stays.
+// CHECK: linalg.transpose

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import archives, cluster, inference, modules, routines
+from benchmark import archives, cluster, graphs, inference, modules, routines
 from benchmark.catalogue import MODELS, WORKLOADS
 from benchmark.peers import Peers
 
@@ -24,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--routines", action="store_true", help="time what prefold adds to a packing routine's own time")
     add("--archives", action="store_true", help="time the repacking of archives of up to 8 GB beside cp")
     add("--cluster", action="store_true", help="time a compute-heavy fold on one and two Dask workers")
+    add("--graphs", action="store_true", help="time modules of ten lines to 100,000 ops, and resolve-dims")
     add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     add("--exports", type=Path, default=cache / "prefold" / "models", metavar="FOLDER", help="where exports are kept")
@@ -34,7 +35,9 @@ def main() -> None:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = _parser()
     options = parser.parse_args()
-    suites = [suite for suite in (routines, archives, cluster) if getattr(options, suite.__name__.rpartition(".")[2])]
+    suites = [
+        suite for suite in (routines, archives, cluster, graphs) if getattr(options, suite.__name__.rpartition(".")[2])
+    ]
     if not (options.inputs or options.kernels or options.numerics or suites) or options.runs < 1:
         parser.error("give a module or an option that names what to time, and at least one run")
     if missing := [name for name in options.inputs if name not in MODELS and not Path(name).is_file()]:

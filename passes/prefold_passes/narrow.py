@@ -15,6 +15,13 @@ from prefold_passes.job import Job
 
 
 def run(job: Job) -> bool:
+    before = job.rewrites["narrow"]
+    while _narrow(job):  # an unsigned integer may fit a narrower signed one
+        pass
+    return job.rewrites["narrow"] > before
+
+
+def _narrow(job: Job) -> bool:
     program, policy, plan = job.program, job.options.policy, job.plan({})
     graph, before = plan.graph, stored_bytes(plan.graph, plan.measures)
     namers = Counter(node.literal.resource for node in graph.nodes if node.literal and node.literal.resource)

@@ -49,8 +49,9 @@ class _Walk:
         for op, arguments in self._spare_arguments.items():
             if not is_unused(op) and without_inputs(op, arguments):
                 self._replaced[op] = None
-        self._replaced |= dict.fromkeys(grave for parent in self._rewired for grave in prune_blocks(parent))
-        sweep(job.program, job.types, [*self._suspects, *self._replaced], self._replaced)
+        graves = [grave for parent in self._rewired for grave in prune_blocks(parent)]
+        # The last go first, and a block must outlive the branches to it.
+        sweep(job.program, job.types, [*graves, *self._suspects, *self._replaced], {*graves, *self._replaced})
         return bool(self._rewired)
 
     @cached_property

@@ -8,8 +8,8 @@ module @model attributes {npu.target = "v2"} {
     %unused = arith.constant 5 : i64
     // CHECK-NEXT: %[[ZERO:.*]] = arith.constant {npu.note} 0 : i32
     %zero = arith.constant {npu.note} 0 : i32
-    // CHECK-NEXT: arith.addi %arg0, %[[ZERO]]
-    %sum = arith.addi %x, %zero : i32
+    // CHECK-NEXT: arith.maxui %arg0, %[[ZERO]]
+    %sum = arith.maxui %x, %zero : i32
     // CHECK-NEXT: linalg.fill ins(%[[ZERO]] : i32) outs(%arg1 : memref<2xi32>)
     linalg.fill ins(%zero : i32) outs(%m : memref<2xi32>)
     // CHECK-NEXT: tensor.splat %[[ZERO]] : tensor<2xi32, "sparse">

@@ -10,7 +10,7 @@ import prefold_kernels
 from tests.support.builder import DTYPES
 from tests.support.folding import MLIR
 
-_TO_LLVM = """convert-elementwise-to-linalg,
+_TO_LLVM = """lower-affine, convert-elementwise-to-linalg,
     one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map
         unknown-type-conversion=identity-layout-map copy-before-write allow-return-allocs-from-loops},
     convert-bufferization-to-memref, convert-linalg-to-loops, convert-vector-to-scf, memref-expand,

@@ -38,7 +38,8 @@ def resolve_dims(program: Program, types: TypeReader, is_held: Callable[[Operati
     with Sizes() as sizes:
         planner = _Planner(program, sizes, holders, is_held)
         planner.walk(root)
-    return _rewrite(program, types, planner.visits)
+    resolved = _rewrite(program, types, planner.visits)
+    return resolved + (resolve_dims(program, types, is_held) if resolved and planner.values.may_repeat else 0)
 
 
 class _Planner:
@@ -46,11 +47,11 @@ class _Planner:
         self, program: Program, sizes: Sizes, holders: set[Operation], is_held: Callable[[Operation], bool]
     ) -> None:
         self._sizes, self._holders, self._is_held = sizes, holders, is_held
-        self._index, self._values = program.bindings.ir.IndexType.get(), SizeValues()
+        self._index, self.values = program.bindings.ir.IndexType.get(), SizeValues()
         self.visits: list[_Visit] = []
 
     def walk(self, parent: Operation) -> None:
-        values = self._values
+        values = self.values
         base = len(values.scopes)
         floor = values.scopes[-1].floor if base and parent.name.startswith(_OPEN_DIALECTS) else base
         for region in parent.regions:
@@ -71,7 +72,7 @@ class _Planner:
 
     def _define(self, value: Value, op: Operation | None) -> "Planned | Value":
         """What replaces the op, if anything does."""
-        values = self._values
+        values = self.values
         level = values.levels[value] = len(values.scopes) - 1
         if value.type != self._index:
             return None

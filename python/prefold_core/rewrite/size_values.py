@@ -57,6 +57,7 @@ class SizeValues:
         self.scopes: list[Scope] = []
         self.levels: dict[Value, int] = {}  # of the scope that defines each value
         self._held: dict[Size, list[_Held]] = {}
+        self.may_repeat = False  # a new op may dominate an equal one in a scope that the walk has left
 
     def leave(self, depth: int) -> None:
         while len(self.scopes) > depth:
@@ -86,6 +87,7 @@ class SizeValues:
             level = len(self.scopes) - 1 if may_trap else max([self.scopes[-1].floor, *(each.level for each in held)])
             operands = [each.value for each in held]
             value = Planned(name, operands, size.constant, self.scopes[level].op, location) if name else operands[0]
+            self.may_repeat |= size in self._held
             self.offer(stack.pop(), value, level)
         return found.value
 

@@ -1,0 +1,3 @@
+load("//tests:pytest.bzl", "pytest_files")
+
+pytest_files(name = "structure")

@@ -1,0 +1,83 @@
+"""Times modules with many ops, each at two lengths, beside mlir-opt where that does the same job."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmark.modules import time_in_turns
+
+_DYNAMIC, _WEIGHT, _TURNED = "tensor<?x?xf32>", "tensor<32x64xf32>", "tensor<64x32xf32>"
+_BLOB = "0x04000000" + bytes(range(1, 65)).hex() * 128
+
+
+def _function(type: str, start: str, links: list[str], weights: int) -> str:
+    blobs = ",\n".join(f'w{n}: "{_BLOB}"' for n in range(weights))
+    ops = "\n".join([start, *links, f"return %v{len(links)} : {type}"])
+    return (
+        f"func.func @main(%v0: {type}) -> {type} {{\n{ops}\n}}\n{{-# dialect_resources: {{ builtin: {{{blobs}}} }} #-}}"
+    )
+
+
+def _dynamic_chain(ops: int) -> str:
+    link = """%r{0} = tensor.dim %v{0}, %c0 : {T}
+        %k{0} = tensor.dim %v{0}, %c1 : {T}
+        %e{0} = tensor.empty(%k{0}, %r{0}) : {T}
+        %v{1} = linalg.transpose ins(%v{0} : {T}) outs(%e{0} : {T}) permutation = [1, 0]"""
+    start = "%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index"
+    return _function(_DYNAMIC, start, [link.format(n, n + 1, T=_DYNAMIC) for n in range(ops)], 0)
+
+
+def _weights(period: int) -> Callable[[int], str]:
+    def link(n: int) -> str:
+        if n % (period - 3):
+            return f"%v{n + 1} = math.tanh %v{n} : {_TURNED}"
+        return f"""%w{n} = arith.constant dense_resource<w{n // (period - 3)}> : {_WEIGHT}
+            %e{n} = tensor.empty() : {_TURNED}
+            %t{n} = linalg.transpose ins(%w{n} : {_WEIGHT}) outs(%e{n} : {_TURNED}) permutation = [1, 0]
+            %v{n + 1} = arith.addf %v{n}, %t{n} : {_TURNED}"""
+
+    return lambda ops: _function(_TURNED, "", [link(n) for n in range(ops // period * (period - 3))], ops // period)
+
+
+def _constant_chain(ops: int) -> str:
+    links = [
+        f"%v{n + 1} = arith.{'subf' if n % 2 else 'addf'} %{f'v{n}' if n else 'w'}, %w : {_WEIGHT}" for n in range(ops)
+    ]
+    return _function(_WEIGHT, f"%w = arith.constant dense_resource<w0> : {_WEIGHT}", links, 1)
+
+
+class Graph(NamedTuple):
+    text: Callable[[int], str]
+    lengths: tuple[int, ...] = 10_000, 100_000
+    passes: str = "fold,simplify"
+    upstream: tuple[str, ...] = ()
+
+
+_GRAPHS = {
+    "ten lines": Graph(_weights(4), (8,)),
+    "dynamic transposes": Graph(
+        _dynamic_chain, (1_000, 10_000), "resolve-dims", ("--resolve-shaped-type-result-dims", "--cse")
+    ),
+    "a weight in every 20 ops": Graph(_weights(20)),
+    "a weight in every 4 ops": Graph(_weights(4)),
+    "one constant chain": Graph(_constant_chain),
+}
+
+
+def compare(runs: int) -> None:
+    mlir_opt = shutil.which("mlir-opt-22") or shutil.which("mlir-opt")
+    with tempfile.TemporaryDirectory() as folder:
+        module, output = Path(folder, "in.mlir"), Path(folder, "out.mlir")
+        files = [str(module), "-o", str(output)]
+        for name, graph in _GRAPHS.items():
+            for length in graph.lengths:
+                module.write_text(graph.text(length))
+                commands: dict[str, list[str] | str] = {
+                    "prefold": [sys.executable, "-m", "prefold", *files, "--passes", graph.passes]
+                }
+                if graph.upstream:
+                    commands["mlir-opt"] = [mlir_opt, *files, *graph.upstream] if mlir_opt else "not on the path"
+                time_in_turns(f"{name}, {length:,} ops", commands, output, runs)
