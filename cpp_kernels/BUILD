@@ -9,12 +9,21 @@ PYTHON_FACE = [
     "module_numerics.h",
 ]
 
-cc_library(
-    name = "kernels",
+filegroup(
+    name = "sources",
     srcs = glob(
-        ["*.cc"],
+        [
+            "*.cc",
+            "*.h",
+        ],
         exclude = PYTHON_FACE,
     ),
+    visibility = ["//tests:__subpackages__"],
+)
+
+cc_library(
+    name = "kernels",
+    srcs = [":sources"],
     hdrs = glob(
         ["*.h"],
         exclude = PYTHON_FACE,

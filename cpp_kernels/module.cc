@@ -6,6 +6,7 @@
 #include "cpp_kernels/hex.h"
 #include "cpp_kernels/isa.h"
 #include "cpp_kernels/module_numerics.h"
+#include "cpp_kernels/signals.h"
 #include "cpp_kernels/strided_copy.h"
 
 namespace py = pybind11;
@@ -65,6 +66,11 @@ int64_t CountDigits(py::handle object) {
   return CountHexDigits(text.data(), text.bytes());
 }
 
+std::unique_ptr<MappingGuard> Guard(py::handle object) {
+  const CheckedBuffer mapping(object, CheckedBuffer::kRead);
+  return std::make_unique<MappingGuard>(mapping.data(), mapping.bytes());
+}
+
 }  // namespace
 
 PYBIND11_MODULE(prefold_kernels, m) {
@@ -74,6 +80,10 @@ PYBIND11_MODULE(prefold_kernels, m) {
   m.def("count_hex_digits", CountDigits, "text"_a);
   m.def("instruction_sets", SupportedIsas);
   m.def("use_instruction_set", UseIsa, "name"_a);
+  m.def("explain_crashes", ExplainCrashes, "message"_a);
+  py::class_<MappingGuard>(m, "MappingGuard")
+      .def(py::init(&Guard), "mapping"_a, py::keep_alive<1, 2>())
+      .def("lost_pages", &MappingGuard::LostPages);
   DefineNumerics(m);
 }
 

@@ -1,5 +1,6 @@
 """Bulk kernels on plain buffers. Each releases the GIL, and raises ValueError for buffers that it cannot use safely."""
 
+from mmap import mmap
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -23,6 +24,15 @@ def instruction_sets() -> list[str]:
 
 def use_instruction_set(name: str) -> None:
     """Switch every kernel to one of `instruction_sets()`."""
+
+def explain_crashes(message: bytes) -> None:
+    """From now on a crash of this process, but not of a fork, prints the message and exits with status 1."""
+
+class MappingGuard:
+    """While it lives, a page that the mapped file no longer has reads as zeros instead of raising SIGBUS."""
+
+    def __init__(self, mapping: mmap) -> None: ...
+    def lost_pages(self) -> bool: ...
 
 # The kernels below take contiguous arrays, apart from the factors of add_products.
 

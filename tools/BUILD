@@ -1,12 +1,18 @@
-load("@rules_python//python:defs.bzl", "py_binary")
+load("@rules_python//python:defs.bzl", "py_binary", "py_library")
 load("//third_party:qemu.bzl", "MACHINES")
+load(":command.bzl", "python_command")
 
-py_binary(
+python_command(
     name = "fold",
-    srcs = ["fold.py"],
-    legacy_create_init = False,
+    module = "prefold",
     visibility = ["//visibility:public"],
     deps = ["//python/prefold"],
+)
+
+python_command(
+    name = "filecheck",
+    module = "filecheck",
+    visibility = ["//visibility:public"],
 )
 
 py_binary(
@@ -25,11 +31,17 @@ py_binary(
     ],
 )
 
-py_binary(
-    name = "build_runner",
+py_library(
+    name = "runner_builder",
     srcs = ["build_runner.py"],
-    legacy_create_init = False,
+    imports = ["."],
     deps = ["//python/prefold_runners:builder"],
+)
+
+python_command(
+    name = "build_runner",
+    module = "build_runner",
+    deps = [":runner_builder"],
 )
 
 # Unpacked into PREFOLD_CACHE, each saves the first build for its target.

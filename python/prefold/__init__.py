@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from prefold_passes.decisions import Tree
     from prefold_runners.build import include_folder
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Candidate",
     "Dialect",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from prefold_core.analysis.marks import Filter
+from prefold_core.errors import UsageError
 from prefold_core.formats.resources import alignment_fault
 from prefold_core.parameters.archive import Archive
 from prefold_core.policy.settings import PRESETS, RULES, Policy
@@ -15,8 +16,8 @@ Path = str | os.PathLike[str]
 RUN_ON = "host", "target", "both"
 
 
-class UsageError(ValueError):
-    """An option's value is wrong, whatever the module."""
+def policy_file(policy: Policy | Path) -> Path | None:
+    return None if isinstance(policy, Policy) or os.fspath(policy) in PRESETS else policy
 
 
 def _policy(policy: Policy | Path) -> Policy:
@@ -29,7 +30,7 @@ def _policy(policy: Policy | Path) -> Policy:
             raise UsageError(f"a policy's load_time is a tuple of some of {', '.join(RULES)}")
         return policy
     name = os.fspath(policy)
-    if name in PRESETS:
+    if policy_file(name) is None:
         return PRESETS[name]
     from prefold_core.formats.toml_file import suggestion
     from prefold_core.policy.file import read_policy
@@ -72,16 +73,13 @@ def checked_options(
     return Options(_passes(passes), _policy(policy), alignment, read_manifest(os.fspath(routines)), run_on, **switches)
 
 
-def paths_of(parameters: Path | Sequence[Path]) -> list[str]:
-    return [os.fspath(path) for path in ([parameters] if isinstance(parameters, str | os.PathLike) else parameters)]
-
-
 def mounted(parameters: Path | Sequence[Path]) -> Archive | None:
-    if not paths_of(parameters):
+    paths = [parameters] if isinstance(parameters, str | os.PathLike) else parameters
+    if not paths:
         return None
     from prefold_core.parameters.mounting import mount
 
-    return mount(paths_of(parameters))
+    return mount(os.fspath(path) for path in paths)
 
 
 def checked_jobs(jobs: int | None) -> int:

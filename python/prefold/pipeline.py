@@ -3,44 +3,24 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 
-from prefold.options import Path, UsageError, checked_jobs, checked_options, mounted
+from prefold.destinations import Destinations, same_file
+from prefold.options import Path, checked_jobs, checked_options, mounted, policy_file
 from prefold.report import Report
-from prefold_core.errors import PrefoldError
+from prefold.run import Run
+from prefold_core.errors import PrefoldError, UsageError
+from prefold_core.formats.changes import unchanged
 from prefold_core.formats.output import Outputs, is_stream
 from prefold_core.formats.source import STANDARD_STREAM, Source
 from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
 from prefold_core.ir.parameters import Parameters
-from prefold_core.ir.reading import read_program
-from prefold_core.ir.writing import write_as_bytecode, write_as_text
-from prefold_core.parameters.pack import SUFFIXES, format_of
+from prefold_core.ir.writing import Printing
+from prefold_core.parameters.pack import format_of
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors.stream import write_at
 from prefold_core.tensors.workspace import Workspace
-from prefold_passes.driver import DEFAULT_PASSES, run_passes
-
-
-def _same_file(first: str, second: str) -> bool:
-    if STANDARD_STREAM in (first, second):
-        return False
-    both_exist = os.path.exists(first) and os.path.exists(second)
-    return os.path.samefile(first, second) if both_exist else os.path.realpath(first) == os.path.realpath(second)
-
-
-def _check_names(input: str, output: str, report: str | None, pack: str | None) -> None:
-    if report is not None and not report.endswith((".json", ".html")):
-        raise UsageError(f"the report's name must end in .json or .html: {report}")
-    if pack is not None and not pack.endswith(SUFFIXES):
-        raise UsageError(f"the pack's name must end in {' or '.join(SUFFIXES)}: {pack}")
-    for noun, path in ("report", report), ("pack", pack):
-        if path is not None and (_same_file(path, input) or _same_file(path, output)):
-            raise UsageError(f"the {noun} would overwrite the module {path}")
-
-
-def _protect(archives: Sequence[str], outputs: Sequence[str | None]) -> None:
-    for path in filter(None, outputs):
-        if any(_same_file(path, archive) for archive in archives):
-            raise PrefoldError(f"{path}:0:0", "this file is mounted, and is never overwritten; choose another name")
+from prefold_passes.driver import DEFAULT_PASSES
 
 
 def _workspace(jobs: int, scheduler: str | None, largest_output: str) -> Workspace:
@@ -70,8 +50,12 @@ def fold_file(
     verify: bool = False,
     outline_constants: bool = False,
     emit_bytecode: bool = False,
+    split_input_file: bool = False,
     print_debuginfo: bool = False,
+    print_op_generic: bool = False,
+    elide_resource_strings_if_larger: int | None = None,
     report: Path | None = None,
+    depfile: Path | None = None,
     alignment: int = 16,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -83,33 +67,43 @@ def fold_file(
     every output is then as it was.
     """
     input, output = os.fspath(input), os.fspath(output)
-    report, pack = (None if path is None else os.fspath(path) for path in (report, export_parameters))
-    _check_names(input, output, report, pack)
-    as_html, jobs, scheduler = str(report).endswith(".html"), checked_jobs(jobs), None if dry_run else scheduler
+    to = Destinations(output, *(None if p is None else os.fspath(p) for p in (report, export_parameters, depfile)))
+    to.check(input)
+    in_place, as_bytecode = same_file(input, output), emit_bytecode or output.endswith(".mlirbc")
+    printing = Printing(print_debuginfo, print_op_generic, elide_resource_strings_if_larger)
+    if split_input_file and (as_bytecode or to.pack):
+        raise UsageError("the parts of a split input can only be written as text, with no pack")
+    if printing.longest_resource is not None and (in_place or printing.longest_resource < 0):
+        raise UsageError("eliding resources needs a length of 0 or more, and an output other than the input")
+    as_html, jobs, scheduler = str(to.report).endswith(".html"), checked_jobs(jobs), None if dry_run else scheduler
     switches = {"dry_run": dry_run, "verify": verify, "outline_constants": outline_constants, "drawings": as_html}
     options = checked_options(passes, policy, alignment, routines, run_on, **switches)
     source, archive, mlir = Source(input), mounted(parameters), load_bindings(bindings)
-    _protect(archive.files if archive else (), [output, report, pack])
-    with mlir.context(), closing(_workspace(jobs, scheduler, pack or output)) as workspace:
-        program = read_program(mlir, source)
-        program.parameters = Parameters(archive, format_of(pack) if pack else None, parameter_scope)
-        result = Report(*run_passes(program, options, workspace))
-        with Outputs(durable=_same_file(input, output), named=scheduler is not None) as outputs:
-            if report is not None:
-                text = result.to_html(source.name) if as_html else result.to_json()
-                with outputs.file(report) as descriptor:
-                    write_at(descriptor, text.encode(errors="backslashreplace"), 0)
-            if dry_run:
-                return result
-            if pack is not None:
-                from prefold_passes.export import exported
+    settings = [os.fspath(path) for path in (policy_file(policy), routines) if path is not None]
+    to.protect(archive.files if archive else (), "mounted")
+    to.protect(settings, "read as settings")
+    failures: list[PrefoldError] = []
 
-                pieces = exported(program, options, pack)
-                with outputs.file(pack) as descriptor:
-                    pieces.write(descriptor, workspace)
-            with outputs.file(output) as descriptor:
-                if emit_bytecode or output.endswith(".mlirbc"):
-                    write_as_bytecode(program, descriptor, workspace)
-                else:
-                    write_as_text(program, descriptor, workspace, print_debuginfo)
+    with (
+        Outputs(durable=in_place, named=scheduler is not None) as outputs,
+        unchanged({source.memory: source.name, **(archive.mappings() if archive else {})}),
+        closing(_workspace(jobs, scheduler, to.pack or output)) as workspace,
+    ):
+        new_parameters = partial(Parameters, archive, format_of(to.pack) if to.pack else None, parameter_scope)
+        run = Run(mlir, options, new_parameters, workspace, outputs, to, None if as_bytecode else printing)
+        result = run.parts(source, failures) if split_input_file and not source.is_bytecode else run.whole(source)
+        if to.report is not None and not failures:
+            with outputs.file(to.report) as descriptor:
+                text = result.to_html(source.name) if as_html else result.to_json()
+                write_at(descriptor, text.encode(errors="backslashreplace"), 0)
+        if to.depfile is not None and not failures:
+            run.write_depfile(to.depfile, [input, *settings, *(archive.files if archive else ())])
+        if failures and not is_stream(output):
+            raise _as_one(failures)
+    if failures:  # as with mlir-opt, a stream has got the good parts
+        raise _as_one(failures)
     return result
+
+
+def _as_one(errors: Sequence[PrefoldError]) -> PrefoldError:
+    return PrefoldError(errors[0].place, "\n".join([errors[0].cause, *map(str, errors[1:])]))

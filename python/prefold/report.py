@@ -1,6 +1,7 @@
 """What a run decided, as data, as one line, as a table, as JSON and as a page."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from prefold_passes.decisions import Tree
@@ -90,3 +91,12 @@ class Report(NamedTuple):
         if checked := [tree.verified for tree in self.folded if tree.verified is not None]:
             parts.append(f"verified {sum(checked)} of {len(checked)}")
         return "; ".join(parts)
+
+
+def merged(reports: Sequence[Report]) -> Report:
+    def total(sizes: Sequence[int | None]) -> int | None:
+        return None if None in sizes else sum(filter(None, sizes))
+
+    trees = sorted((tree for report in reports for tree in report.trees), key=lambda tree: tree.status != "folded")
+    before, after = total([r.bytes_before for r in reports]), total([r.bytes_after for r in reports])
+    return Report(trees, before, after, dict(sum((Counter(r.rewrites) for r in reports), Counter[str]())))

@@ -1,4 +1,4 @@
-"""The two ways in which folding stops: an error for the whole run, or a reason to keep one tree."""
+"""How folding stops: an error for the whole run, or a reason to keep one tree."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -16,6 +16,10 @@ class PrefoldError(Exception):
 
     def __str__(self) -> str:
         return f"{self.place}: error: {self.cause}"
+
+
+class UsageError(ValueError):
+    """An option's value is wrong, whatever the module."""
 
 
 class Reason(StrEnum):

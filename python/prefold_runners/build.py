@@ -5,10 +5,11 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from prefold_core.tensors.progress import stage
+from prefold_core.tensors.worker import end_with_parent
 from prefold_runners.faults import Fault, with_output
 from prefold_runners.manifest import Code
 from prefold_runners.targets import Target, located
@@ -69,19 +70,29 @@ class Builder:
         """A program that calls the routine."""
         try:
             self._cache.mkdir(parents=True, exist_ok=True)
-            common = [f"-I{include_folder()}", f"-DPREFOLD_INDEX_BITS={index_bits}"]
-            theirs = [*common, *(f"-I{self._folder / path}" for path in code.includes), *code.flags]
-            objects = [self._object(self._folder / source, theirs) for source in code.sources]
+            objects = [self._object(self._folder / source, self._flags(code, index_bits)) for source in code.sources]
             if symbol:
                 _require_symbol(symbol, [*objects, *(self._folder / path for path in code.objects)], code)
             generated = self._cached([glue], ".c", lambda path, _: path.write_text(glue))
-            objects.append(self._object(generated, [*common, f"-I{_OWN}", "-fno-builtin"]))
+            objects.append(self._object(generated, self._flags(Code(flags=(f"-I{_OWN}", "-fno-builtin")), index_bits)))
             objects += [self._object(_OWN / name, []) for name in ["runner.c", *["allocations.c"] * allocates]]
             return self._linked(code, objects, symbol, allocates)
         except OSError as error:
             cause = f"cannot be built: {error.strerror}: {error.filename}"
             in_cache = error.filename and Path(error.filename).is_relative_to(self._cache.parent)
             raise Fault(cause + "; set PREFOLD_CACHE to a folder that can be written" * bool(in_cache)) from None
+
+    def headers(self, code: Code, index_bits: int) -> Iterator[Path]:
+        """What the preprocessor reads, from its line markers."""
+        for source in (self._folder / name for name in code.sources):
+            compiler, _ = self._compiler(source.suffix in _CXX_SUFFIXES)
+            expanded = self._checked([*compiler, *self._flags(code, index_bits), "-E", str(source)])
+            for name in dict.fromkeys(re.findall(rb'^# \d+ "(.*)"', expanded, re.MULTILINE)):
+                yield self._folder / os.fsdecode(name.decode("unicode_escape").encode("latin-1"))
+
+    def _flags(self, code: Code, index_bits: int) -> list[str]:
+        folders = [include_folder(), *(self._folder / path for path in code.includes)]
+        return [f"-DPREFOLD_INDEX_BITS={index_bits}", *(f"-I{folder}" for folder in folders), *code.flags]
 
     def _compiler(self, is_cxx: bool) -> tuple[list[str], str]:
         """Its command, and what identifies it."""
@@ -156,7 +167,7 @@ class Builder:
         return done.stdout
 
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[bytes]:
-        pipe, where = subprocess.PIPE, {"cwd": self._folder, "env": self._environment}
+        pipe, where = subprocess.PIPE, {"cwd": self._folder, "env": self._environment, "preexec_fn": end_with_parent}
         with (
             subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **where) as tool,  # type: ignore[call-overload]
             stage(f"building for {self._name}", 0) as advance,

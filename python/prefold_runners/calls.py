@@ -36,20 +36,12 @@ def open_routines(manifest: Manifest, run_on: str | None) -> Iterator[Mapping[Tr
 
 class _Machines:
     def __init__(self, manifest: Manifest, run_on: str | None, cleanup: ExitStack) -> None:
-        self._manifest, self._run_on, self._cleanup = manifest, run_on, cleanup
+        self._manifest, self.run_on, self._cleanup = manifest, run_on, cleanup
         self._started: dict[str, Machine] = {}
 
     @cached_property
     def inputs(self) -> Scratch:
         return self._cleanup.enter_context(closing(Scratch()))
-
-    def targets_of(self, entry: Entry) -> list[str]:
-        """The one whose results count comes last."""
-        if self._run_on in (None, HOST):
-            return [self._run_on or entry.target or HOST]
-        if not entry.target:
-            raise Fault(f'names no target for --run-on {self._run_on}; if it has only the host, say target = "host"')
-        return list(dict.fromkeys([HOST, entry.target])) if self._run_on == "both" else [entry.target]
 
     def named(self, name: str) -> Machine:
         if name not in self._started:
@@ -112,7 +104,7 @@ class _Job:
     def _run(self, workspace: Workspace, tick: Callable[[], None]) -> list[Stored]:
         entry, machines, where = self._entry, self._machines, ""
         try:
-            targets, slots, runs = machines.targets_of(entry), self._stage_operands(workspace), []
+            targets, slots, runs = entry.targets(machines.run_on), self._stage_operands(workspace), []
             for target in targets:
                 where = f" on {'the host' if target == HOST else target}"
                 runs.append(machines.named(target).run(entry, slots, tick))

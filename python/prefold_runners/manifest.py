@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from prefold_core.formats.toml_file import WrongKey, read_toml, suggestion
+from prefold_runners.faults import Fault
 from prefold_runners.targets import BUILT_IN, HOST, Target
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -42,6 +43,14 @@ class Entry(NamedTuple):
     ignore_attributes: tuple[str, ...] = ()
     zeroed_outputs: bool = False
     timeout: float = 0.0
+
+    def targets(self, run_on: str | None) -> list[str]:
+        """The one whose results count comes last."""
+        if run_on in (None, HOST):
+            return [run_on or self.target or HOST]
+        if not self.target:
+            raise Fault(f'names no target for --run-on {run_on}; if it has only the host, say target = "host"')
+        return list(dict.fromkeys([HOST, self.target])) if run_on == "both" else [self.target]
 
 
 class Manifest(NamedTuple):

@@ -59,11 +59,6 @@ def test_an_empty_file_is_an_empty_module():
     assert run("-", input=b"").stdout.split() == [b"module", b"{", b"}"]
 
 
-def test_relative_paths_under_bazel_run(tmp_path, module):
-    run(module.name, "-o", "out.mlirbc", env=os.environ | {"BUILD_WORKING_DIRECTORY": str(tmp_path)})
-    assert (tmp_path / "out.mlirbc").read_bytes().startswith(b"ML\xefR")
-
-
 def test_bad_files_exit_1(tmp_path, module):
     for arguments, message in [
         ([tmp_path / "absent"], "absent:0:0: error: cannot read the file: No such file"),

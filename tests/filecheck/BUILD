@@ -1,6 +1,10 @@
-load("//tests:pytest.bzl", "pytest_files")
+load("//tools:fold.bzl", "prefold_test")
 
-pytest_files(
-    name = "filecheck",
-    data = glob(["*.mlir"]) + ["//examples"],
-)
+[
+    prefold_test(
+        name = module.removesuffix(".mlir") + "_test",
+        src = module,
+        flags = ["--split-input-file"],
+    )
+    for module in glob(["*.mlir"])
+]

@@ -13,6 +13,9 @@ pytest_file(
     data = [
         "conftest.py",
         "//examples",
-        "@prefold_qemu//:qemu",
-    ] + ["//tools:%s_runner" % machine for machine in MACHINES],
+    ] + [
+        label % machine
+        for label in ("//tools:%s_runner", "@prefold_qemu//:qemu-%s")
+        for machine in MACHINES
+    ],
 )

@@ -13,3 +13,9 @@ py_library(
     ),
     deps = ["//python/prefold"],
 )
+
+# buildifier: disable=native-sh-binary
+sh_binary(
+    name = "with_sanitizers",
+    srcs = ["with_sanitizers.sh"],
+)

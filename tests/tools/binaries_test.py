@@ -1,5 +1,6 @@
 """The Bazel binaries, started as `bazel run` starts them."""
 
+import os
 import re
 import subprocess
 
@@ -8,6 +9,14 @@ def test_fold():
     done = subprocess.run(["tools/fold", "examples/linear.mlir"], capture_output=True, text=True, check=True)
     assert "linalg.matmul" in done.stdout
     assert "linalg.transpose" not in done.stdout
+
+
+def test_fold_takes_relative_paths_from_where_bazel_was_started(tmp_path):
+    (tmp_path / "in.mlir").write_text("")
+    (tmp_path / "prefold.py").write_text("raise SystemExit(3)")
+    environment = os.environ | {"BUILD_WORKING_DIRECTORY": str(tmp_path)}
+    subprocess.run(["tools/fold", "in.mlir", "-o", "out.mlirbc"], env=environment, check=True)
+    assert (tmp_path / "out.mlirbc").read_bytes().startswith(b"ML\xefR")
 
 
 def test_bench_times_what_it_has_and_names_what_it_lacks():

@@ -15,13 +15,13 @@ from prefold_core.compiled import guards, scratch
 from prefold_core.compiled.hardening import ENTRY, Hardener
 from prefold_core.compiled.lowering import inline_calls
 from prefold_core.compiled.scalar_code import DECLARATIONS, FUEL, FUEL_GLOBAL
-from prefold_core.compiled.worker import Abandon
 from prefold_core.dialects import core
 from prefold_core.errors import too_much_work, undefined, unsupported
 from prefold_core.ir.bindings import Bindings, Module
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
 from prefold_core.tensors.tensor import Shape, row_major_strides
+from prefold_core.tensors.worker import Abandon
 
 _MATCH = '%ops = transform.structured.match ops{{["{0}"]}} in %root : (!transform.any_op) -> !transform.op<"{0}">'
 _EACH = _MATCH + '\ntransform.foreach %ops : !transform.op<"{0}"> {{ ^bb0(%op: !transform.op<"{0}">): {1} }}'

@@ -5,13 +5,13 @@ from functools import partial
 from math import prod
 
 from prefold_core.compiled.compiler import Function, compiled
-from prefold_core.compiled.worker import Abandon, run_in_worker
 from prefold_core.errors import Refusal, Unfoldable
 from prefold_core.ir.bindings import Bindings
 from prefold_core.tensors.spill import Awaited
 from prefold_core.tensors.stored import Hex, Stored
 from prefold_core.tensors.stream import simplest
 from prefold_core.tensors.tensor import DType, Tensor
+from prefold_core.tensors.worker import Abandon, run_in_worker
 from prefold_core.tensors.workspace import Workspace
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from prefold_core.analysis.graph import Outline
 from prefold_core.compiled import scratch
-from prefold_core.compiled.worker import Abandon, run_in_worker
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import find_dialect
 from prefold_core.errors import Refusal, unsupported
@@ -16,6 +15,7 @@ from prefold_core.ir.inline_data import read_inline
 from prefold_core.ir.steps import Rejected, Step, StepReader
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
+from prefold_core.tensors.worker import Abandon, run_in_worker
 
 _SOFTMAX = """%ops = transform.structured.match ops{["linalg.softmax"]} in %root
         : (!transform.any_op) -> !transform.any_op

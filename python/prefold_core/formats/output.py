@@ -83,7 +83,7 @@ def _unnamed_file(folder: str) -> int | None:
 
 
 class Outputs:
-    """Files that reach their paths when the block succeeds, in the order in which they were opened."""
+    """Files that reach their paths when the block succeeds."""
 
     def __init__(self, durable: bool = False, named: bool = False) -> None:
         """`durable` waits for the disk first, for when an old file is the only other copy of the data.
@@ -105,14 +105,15 @@ class Outputs:
                 self._replace_files()
 
     @contextmanager
-    def file(self, path: str) -> Iterator[int]:
-        """A descriptor to write by offset."""
+    def file(self, path: str, last: bool = False) -> Iterator[int]:
+        """A descriptor to write by offset. The `last` file gets its name after all others."""
         with _writing(path):
             if is_stream(path):
                 self._spools.append((path, self._cleanup.enter_context(temporary_file()).fileno()))
                 yield self._spools[-1][1]
                 return
-            self._files.append(replacement := _Replacement(path, self._named, self._cleanup))
+            replacement = _Replacement(path, self._named, self._cleanup)
+            self._files.insert(len(self._files) if last else 0, replacement)
             yield replacement.descriptor
             if self._durable:
                 os.fsync(replacement.descriptor)

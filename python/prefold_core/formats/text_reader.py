@@ -23,6 +23,8 @@ def split_text(source: Source) -> tuple[bytes, Resources]:
     data, resources = source.data, Resources()
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise source.error(0, "the file is UTF-16; save it as UTF-8")
+    if b"\0" in data[:16]:
+        raise source.error(data.find(b"\0"), "a zero byte: the file is neither UTF-8 text nor MLIR bytecode")
     pieces: list[bytes | range] = []
     at = len(_BYTE_ORDER_MARK) if data[:3] == _BYTE_ORDER_MARK else 0
     while (start := _next_section(source, at)) is not None:

@@ -1,5 +1,8 @@
 """Appends the `{-# ... #-}` section to printed ops, laid out as MLIR prints it."""
 
+import os
+from collections.abc import Mapping
+
 from prefold_core.formats.pieces import Pieces
 from prefold_core.formats.resources import DIALECT, EXTERNAL, Blob, Entry, Resources
 from prefold_core.formats.strings import key_token, quoted
@@ -28,19 +31,30 @@ def _braced(items: list[tuple[bytes, _Text]], indent: int) -> _Text:
     return [b"{", *_lines(items, indent + 2), b"\n%s}" % (b" " * indent)]
 
 
-def write_text(descriptor: int, ops: bytes, resources: Resources, workspace: Workspace) -> None:
+def _entries(entries: Mapping[bytes, Entry], longest: int | None) -> list[tuple[bytes, _Text]]:
+    values = ((key_token(key), _value(entry)) for key, entry in entries.items())
+    return [
+        (key, value)
+        for key, value in values
+        if longest is None
+        or sum(len(part) if isinstance(part, bytes) else 2 * part.nbytes for part in value) <= longest
+    ]
+
+
+def write_text(descriptor: int, ops: bytes, resources: Resources, workspace: Workspace, longest: int | None) -> None:
+    """After what the file holds. Values of more characters than `longest` are left out."""
     sections = []
     for section in DIALECT, EXTERNAL:
         groups = [
-            (group.name.encode(), _braced([(key_token(key), _value(entry)) for key, entry in entries.items()], 4))
+            (group.name.encode(), _braced(printed, 4))
             for group, entries in resources.groups.items()
-            if group.section == section and entries
+            if group.section == section and (printed := _entries(entries, longest))
         ]
         if groups:
             sections.append((section.encode(), _braced(groups, 2)))
     sections += [(name.encode(), [text]) for name, text in resources.unknown_sections]
 
-    pieces = Pieces(as_hex=True)
+    pieces = Pieces(os.fstat(descriptor).st_size, as_hex=True)
     pieces.add(ops)
     for piece in [b"\n{-#", *_lines(sections, 2), b"\n#-}\n"] if sections else []:
         pieces.add(piece)

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Set
+from typing import NamedTuple
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
@@ -16,16 +17,22 @@ from prefold_core.ir.program import RESOURCE_USE, Program
 from prefold_core.tensors.workspace import Workspace
 
 
+class Printing(NamedTuple):
+    locations: bool
+    generic: bool
+    longest_resource: int | None  # in characters
+
+
 def _drop_dead_blobs(program: Program, named: Set[bytes]) -> None:
     for name in program.disposable - named:
         program.resources.groups[BUILTIN].pop(name, None)
 
 
-def write_as_text(program: Program, descriptor: int, workspace: Workspace, locations: bool) -> None:
-    ops = program.bindings.bridge.print(program.module.operation, locations=locations)
+def write_as_text(program: Program, descriptor: int, workspace: Workspace, printing: Printing) -> None:
+    ops = program.bindings.bridge.print(program.module.operation, printing.locations, printing.generic)
     # A string attribute may hold such text too. It then keeps a blob alive, which does no harm.
     _drop_dead_blobs(program, {unquoted(token) for token in RESOURCE_USE.findall(ops)})
-    write_text(descriptor, with_boolean_lists(ops), program.resources, workspace)
+    write_text(descriptor, with_boolean_lists(ops), program.resources, workspace, printing.longest_resource)
 
 
 def _require_readable(bindings: Bindings, container: Container) -> None:

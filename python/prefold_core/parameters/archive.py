@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.source import Source
+from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.stored import Stored
 from prefold_core.tensors.tensor import Shape, Tensor, raw_dtype
 
@@ -46,6 +47,10 @@ class Archive(NamedTuple):
     parameters: dict[str, Parameter]
     metadata: dict[str, Any]  # a string, or a value of the file's own format
     files: list[str]
+
+    def mappings(self) -> dict[MappedFile, str]:
+        found = ((getattr(parameter.data, "memory", None), parameter.file) for parameter in self.parameters.values())
+        return {memory: file for memory, file in found if isinstance(memory, MappedFile)}
 
 
 class Uncarried(Exception):

@@ -1,5 +1,0 @@
-"""The `prefold` command, as a Bazel target."""
-
-from prefold.cli import main
-
-main()
