@@ -142,6 +142,7 @@ class Bridge {
 
 NB_MODULE(prefold_bridge, m) {
   nb::set_leak_warnings(false);  // a Bridge lives as long as the process
+  m.def("address_of", [](nb::handle op) { return reinterpret_cast<uintptr_t>(Unwrap(op, "Operation").pointer); });
   nb::class_<Bridge>(m, "Bridge")
       .def(nb::init<const std::string&>(), "library"_a)
       .def("call_with_context", &Bridge::CallWithContext, "symbol"_a, "context"_a)

@@ -5,6 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+def address_of(op: Any) -> int:
+    """The op's identity."""
+
 class Bridge:
     def __init__(self, library: str) -> None:
         """Use the C API behind a namespace's `_mlir` extension, which must be loaded."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from prefold_core.analysis.structured import yields
 from prefold_core.evaluate.uniform import Uniform, Uniforms
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.walking import all_ops, is_unused, ops_inside, ops_where, producer_of
-from prefold_core.rewrite.branches import BRANCHES, prune_blocks
+from prefold_core.ir.walking import all_ops, identity, is_unused, ops_inside, ops_where, producer_of
+from prefold_core.rewrite.branches import BRANCHES, Entrances, unreachable_blocks
 from prefold_core.rewrite.dead_ops import sweep
 from prefold_core.rewrite.identities import equal_operand, has_identities
 from prefold_core.rewrite.structured import WRITTEN_BODIES, forward_unchanged, without_inputs
@@ -29,11 +29,11 @@ def run(job: Job) -> bool:
 class _Walk:
     def __init__(self, job: Job) -> None:
         self._job, self._uniforms = job, Uniforms(job.program, job.types, job.is_held)
-        self._replaced: dict[Operation, None] = {}
-        self._abandoned: set[Operation] = set()  # inside a branch that is not taken
+        self._replaced: list[Operation] = []
+        self._abandoned: set[int] = set()  # inside a branch that is not taken
         self._suspects: list[Operation] = []
-        self._spare_arguments: dict[Operation, set[Value]] = {}
-        self._rewired: dict[Operation, None] = {}
+        self._spare_arguments: dict[int, tuple[Operation, set[Value]]] = {}
+        self._rewired: dict[int, Entrances] = {}
         # Only a choice makes a value constant, and only fold may evaluate it.
         self._has_chosen, self._may_evaluate = False, "fold" in job.options.passes and not job.options.policy.control
 
@@ -42,14 +42,14 @@ class _Walk:
         job = self._job
         is_wanted = cache(lambda name: name in BRANCHES or name == _ASSERT or has_identities(name))
         for op in ops_where(job.program.module.operation, is_wanted):
-            if not (self._abandoned and op in self._abandoned):
+            if not (self._abandoned and identity(op) in self._abandoned):
                 job.rewrites["simplify"] += (
-                    self._branch(op) if op.name.startswith(("scf.", "cf.")) else self._identity(op)
+                    self._branch(op) if op.name.startswith(("scf.", "cf.")) else self._remove_identity(op)
                 )
-        for op, arguments in self._spare_arguments.items():
+        for op, arguments in self._spare_arguments.values():
             if not is_unused(op) and without_inputs(op, arguments):
-                self._replaced[op] = None
-        graves = [grave for parent in self._rewired for grave in prune_blocks(parent)]
+                self._replaced.append(op)
+        graves = [grave for each in self._rewired.values() for grave in unreachable_blocks(each.parent)]
         # The last go first, and a block must outlive the branches to it.
         sweep(job.program, job.types, [*graves, *self._suspects, *self._replaced], {*graves, *self._replaced})
         return bool(self._rewired)
@@ -72,17 +72,17 @@ class _Walk:
         found = self._condition(op.operands[0])
         if found is None or (op.name == _ASSERT and not found.number) or self._job.is_held(op):
             return False
-        if op.name != _ASSERT:
-            BRANCHES[op.name](op, int(found.number))
-        if len(op.successors):
-            self._rewired[op.parent] = None
-        self._abandoned.update(all_ops(op))
-        self._replaced[op] = None
+        if len(op.successors) and identity(op.parent) not in self._rewired:
+            self._rewired[identity(op.parent)] = Entrances(op.parent)
+        if op.name != _ASSERT and (jump := BRANCHES[op.name](op, int(found.number))) is not None:
+            self._rewired[identity(op.parent)].replace(op, jump)
+        self._abandoned.update(map(identity, all_ops(op)))
+        self._replaced.append(op)
         return True
 
-    def _identity(self, op: Operation) -> bool:
+    def _remove_identity(self, op: Operation) -> bool:
         position = equal_operand(op, self._job.types, self._uniforms.of, self._condition)
-        if position is None or self._job.is_held(op):
+        if position is None or op.operands[position] == op.results[0] or self._job.is_held(op):
             return False
         value, parent = op.operands[position], op.parent
         is_in_body = parent.name.startswith("linalg.")
@@ -91,11 +91,11 @@ class _Walk:
             is_whole_body = len(ops_inside(parent)) == 2 and not is_unused(parent)
             return is_whole_body and forward_unchanged(parent, [value], self._job.types)
         op.results[0].replace_all_uses_with(value)
-        self._replaced[op] = None
+        self._replaced.append(op)
         if is_in_body and forward_unchanged(parent, yields(parent), self._job.types):
             self._suspects.append(parent)
         for number, operand in enumerate(op.operands):
             if parent.name == "linalg.generic" and producer_of(operand) is None and operand != value:
                 op.operands[number] = value  # so that the argument shows as unused
-                self._spare_arguments.setdefault(parent, set()).add(operand)
+                self._spare_arguments.setdefault(identity(parent), (parent, set()))[1].add(operand)
         return True

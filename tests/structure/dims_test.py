@@ -110,3 +110,37 @@ def test_nothing_is_cached_outside_a_block():
         assert sizes.of(last, 0) - sizes.of(start, 0) == 3
         with pytest.raises(ValueError, match="has no axis 1"):
             sizes.of(last, 1)
+
+
+def test_a_region_is_no_part_of_a_lesson():
+    def region(size):
+        cast = f"tensor.cast %e : tensor<{size}xf32> to {T}"
+        return (
+            f"scf.execute_region -> {T} {{ %e = tensor.empty() : tensor<{size}xf32> %c = {cast} scf.yield %c : {T} }}"
+        )
+
+    with MLIR.context(), prefold.Sizes() as sizes:
+        body = f"%a = {region(3)} %b = {region(7)} return %a, %b : {T}, {T}"
+        module = MLIR.ir.Module.parse(f"func.func @f() -> ({T}, {T}) {{ {body} }}")
+        first, second = (sizes.of(value, 0).constant for value in returned(module))
+        assert first in (3, None) and second in (7, None)
+
+
+@pytest.mark.parametrize(("condition", "agree"), [("i1", False), ("tensor<?xi1>", True)])
+def test_the_sides_of_a_select_agree_only_element_by_element(condition, agree):
+    types = f"{condition}, {T}" if agree else T
+    text = f"""func.func @f(%c: {condition}, %a: {T}, %b: {T}) -> {T} {{
+      %r = arith.select %c, %a, %b : {types} return %r : {T} }}"""
+    with MLIR.context(), prefold.Sizes() as sizes:
+        (result,) = returned(module := MLIR.ir.Module.parse(text))
+        operands = [sizes.of(value, 0) for value in result.owner.operands if str(value.type) != "i1"]
+        assert (sizes.of(result, 0) in operands) == agree and module
+
+
+def test_arithmetic_at_the_extremes():
+    text = """func.func @f() -> index { %low = arith.constant -9223372036854775808 : index %c = arith.constant 3 : index
+      %r = arith.maxsi %low, %c : index return %r : index }"""
+    with MLIR.context():
+        module = MLIR.ir.Module.parse(text)
+        size = prefold.Sizes().of(returned(module)[0])
+        assert (size, -size, 8 // size) == (3, -3, 2)

@@ -103,3 +103,21 @@ def test_another_user_gets_the_value_that_it_had(tmp_path):
     assert (output.ops["tensor.collapse_shape"], output.ops["tensor.expand_shape"]) == (2, 0)
     expected = [x * 4, x.ravel() * 4, x.ravel()]
     assert_same_bits(execute(output.text, x, np.array(2)), expected)
+
+
+def test_a_pair_that_saturates_stays(tmp_path):
+    negate = "tosa.negate {}, %zp, %zp : (OWN, tensor<1xi8>, tensor<1xi8>) -> OWN"
+    text = module("for", "tensor<4xi8>", "tensor<4xi8>", negate, negate, "arith.addi %a, %a : OWN")
+    zero_point = '%zp = "tosa.const"() <{values = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8> %zero ='
+    assert not fold(tmp_path, text.replace("%zero =", zero_point), passes="cancel-pairs").report.rewrites
+
+
+def test_an_unpack_whose_destination_may_be_smaller_stays(tmp_path):
+    layout = "inner_dims_pos = [0] inner_tiles = [4]"
+    forth, back = (
+        f"linalg.pack {{}} {layout} into %p : OWN -> CARRIED",
+        f"linalg.unpack {{}} {layout} into %u : CARRIED -> OWN",
+    )
+    text = module("for", "tensor<?xf32>", "tensor<?x4xf32>", forth, back)
+    empties = "%p = tensor.empty(%n) : tensor<?x4xf32> %u = tensor.empty(%n) : tensor<?xf32> %in ="
+    assert not fold(tmp_path, text.replace("%in =", empties), passes="cancel-pairs").report.rewrites

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import prefold
+from prefold_passes import simplify
 from prefold_passes.job import Job
 from tests.support.builder import Builder, blob_text, random_bits, trailer
 from tests.support.folding import fold
@@ -87,13 +88,14 @@ def test_nothing_else_is_canonicalised(tmp_path):
 
 
 @pytest.mark.parametrize(("selector", "expected"), [(-1, 10), (3, 20), (4, 30)])
-def test_a_switch_between_blocks(tmp_path, selector, expected):
+@pytest.mark.parametrize("type", ["i4", "i8", "i24", "i64"])
+def test_a_switch_between_blocks(tmp_path, type, selector, expected):
     text = f"""func.func @main(%x: i32) -> i32 {{
-      %s = arith.constant {selector} : i8
+      %s = arith.constant {selector} : {type}
       %a = arith.constant 5 : i32
       %b = arith.constant 10 : i32
       %c = arith.constant 15 : i32
-      cf.switch %s : i8, [default: ^other(%c : i32), -1: ^end(%a : i32), 3: ^end(%b : i32)]
+      cf.switch %s : {type}, [default: ^other(%c : i32), -1: ^end(%a : i32), 3: ^end(%b : i32)]
     ^other(%o: i32):
       cf.br ^end(%o : i32)
     ^end(%v: i32):
@@ -148,3 +150,27 @@ def test_fold_alone_leaves_identities(tmp_path):
     (tmp_path / "in.mlir").write_text(binary("mulf", "x", 1.0, "f32"))
     assert not prefold.fold_file(tmp_path / "in.mlir", tmp_path / "out.mlir", passes="fold").rewrites
     assert "arith.mulf" in (tmp_path / "out.mlir").read_text()
+
+
+@pytest.mark.parametrize(
+    "cycle", ["%y = arith.addi %y, %z : i32", "%y = arith.addi %w, %z : i32 %w = arith.addi %y, %z : i32"]
+)
+def test_a_value_that_depends_on_itself(tmp_path, cycle):
+    text = f"""func.func @main(%x: i32) -> i32 {{ %z = arith.constant 0 : i32 return %x : i32
+      ^dead: {cycle} return %y : i32 }}"""
+    assert fold(tmp_path, text).ops["arith.addi"] == 1
+
+
+def test_a_chain_of_blocks_takes_no_walk_for_each(tmp_path, monkeypatch):
+    links = "".join(
+        f"""^b{n}(%c{n}: i1): cf.cond_br %c{n}, ^yes{n}, ^no{n}
+        ^yes{n}: cf.br ^b{n + 1}(%c{n} : i1)
+        ^no{n}: cf.br ^b{n + 1}(%x : i1)\n"""
+        for n in range(100)
+    )
+    text = f"""func.func @main(%x: i1) -> i1 {{ %t = arith.constant true
+      cf.cond_br %t, ^b0(%t : i1), ^b0(%x : i1) {links} ^b100(%r: i1): return %r : i1 }}"""
+    walks, walk = [], simplify.ops_where
+    monkeypatch.setattr(simplify, "ops_where", lambda *arguments: walks.append(None) or walk(*arguments))
+    fold(tmp_path, text).assert_returns(np.array(True))
+    assert len(walks) < 10

@@ -1,6 +1,6 @@
 """Whether one conversion undoes another, bit for bit."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from math import prod
 
 import numpy as np
@@ -9,6 +9,7 @@ from prefold_core.analysis.conversions import Conversion
 from prefold_core.analysis.graph import Literal
 from prefold_core.analysis.marks import Marks
 from prefold_core.analysis.scratch_function import ScratchFunction
+from prefold_core.analysis.structured import maps_of
 from prefold_core.analysis.trees import Finder
 from prefold_core.evaluate.plan import Plan
 from prefold_core.evaluate.results import Results
@@ -22,8 +23,17 @@ from prefold_core.tensors import layout
 from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.workspace import Workspace
 
-# All ones is a NaN with a payload, which no float arithmetic keeps. The others survive no narrowing.
-_PROBE_BYTES = 0xFF, 0x55, 0xAA
+# Given all ones of a width. That is a NaN with a payload, which no float arithmetic keeps. Alternating bits survive no
+# narrowing, and the extremes no saturation; those are also a negative zero and a denormal.
+_PATTERNS: list[Callable[[int], int]] = [
+    lambda ones: ones,
+    lambda ones: ones // 3,
+    lambda ones: ones - ones // 3,
+    lambda ones: ones - ones // 2,
+    lambda ones: ones // 2,
+    lambda ones: 1,
+    lambda ones: 0,
+]
 _PROBE_SIZE = 4
 
 
@@ -46,6 +56,8 @@ class Inverses:
         values = [value for op in (first.op, second.op) for value in (*op.operands, *op.results)]
         if any(isinstance(value.type, ir.MemRefType | ir.UnrankedMemRefType) for value in values):
             return False
+        if _is_sized_freely(second):
+            return False
         with (scratch := ScratchFunction(first.op)):
             self._compose(scratch, first, second)
             function = scratch.after("canonicalize")
@@ -57,14 +69,14 @@ class Inverses:
             return True
         with (scratch := ScratchFunction(first.op)):
             self._compose(scratch, first, second)
-        return all(self._survives(scratch, byte) for byte in _PROBE_BYTES)
+        return all(self._survives(scratch, pattern) for pattern in _PATTERNS)
 
     def _compose(self, scratch: ScratchFunction, first: Conversion, second: Conversion) -> None:
         middle = first.applied(scratch.argument(first.source.type), scratch.argument)
         scratch.returns([second.applied(middle, scratch.argument)])
 
-    def _survives(self, scratch: ScratchFunction, byte: int) -> bool:
-        """Whether the engines give back a value that is made of this byte."""
+    def _survives(self, scratch: ScratchFunction, pattern: Callable[[int], int]) -> bool:
+        """Whether the engines give back a value whose elements have this pattern."""
         finder = Finder(self._program, self._types, Marks(), {})
         *ops, end = ops_inside(scratch.op)
         probes = []
@@ -72,7 +84,7 @@ class Inverses:
             type = self._types.read(argument.type)
             if type is None or type.sizes is None:
                 return False
-            probes.append(_probe(type, None if position and type.element.name == "index" else byte))
+            probes.append(_probe(type, None if position and type.element.name == "index" else pattern))
             sizes = tuple(_PROBE_SIZE if size is None else size for size in type.sizes)
             finder.assume(argument, Literal(in_memory(probes[-1], type.element.dtype)), type._replace(sizes=sizes))
         for op in ops:
@@ -91,9 +103,20 @@ class Inverses:
         return len({load(side, element).bits.tobytes() for side in sides}) == 1
 
 
-def _probe(type: ValueType, byte: int | None) -> bytes:
-    """One element. With no byte, a size."""
-    return _PROBE_SIZE.to_bytes(8, "little") if byte is None else bytes([byte]) * type.element.dtype.itemsize
+def _probe(type: ValueType, pattern: Callable[[int], int] | None) -> bytes:
+    """One element. With no pattern, a size."""
+    element, parts = type.element, 1 + type.element.is_complex
+    bits = _PROBE_SIZE if pattern is None else pattern((1 << element.bits) - 1)
+    return bits.to_bytes(element.dtype.itemsize // parts, "little") * parts
+
+
+def _is_sized_freely(conversion: Conversion) -> bool:
+    """Whether a dynamic destination says how much comes out. MLIR's folders compare only the types."""
+    op, position = conversion.op, conversion.position
+    others = [value.type for n, value in enumerate(op.operands) if n != position]
+    return (
+        op.results[0].type in others and not getattr(op.results[0].type, "has_static_shape", True) and not maps_of(op)
+    )
 
 
 def _only_reshapes(source: Type, result: Type) -> bool:

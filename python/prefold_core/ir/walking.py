@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 from typing import Any
 
+from prefold_bridge import address_of
 from prefold_core.ir.bindings import Attribute, Operation, Type, Value, bindings_of
 
 
@@ -48,6 +49,17 @@ def operand_types(op: Operation) -> list[Type]:
 
 def is_unused(op: Operation) -> bool:
     return all(next(iter(result.uses), None) is None for result in op.results)
+
+
+def identity(op: Operation) -> int:
+    """A key for an op that is edited while it is in a set. Its own hash changes with its operands and attributes."""
+    return address_of(op)
+
+
+def replace_uses(old: Value, new: Value) -> None:
+    """In a graph region or an unreachable block they may be one value, on which MLIR would loop for ever."""
+    if old != new:
+        old.replace_all_uses_with(new)
 
 
 def captured_by(op: Operation) -> list[Value]:

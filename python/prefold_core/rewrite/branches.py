@@ -1,11 +1,14 @@
 """Takes the way that a branch on a constant takes."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from prefold_core.ir.bindings import Operation, bindings_of
 from prefold_core.ir.dominance import dominator_tree
-from prefold_core.ir.walking import successors_of, terminator_of
+from prefold_core.ir.inline_data import read_inline
+from prefold_core.ir.types import Element
+from prefold_core.ir.walking import identity, replace_uses, successors_of, terminator_of
 
 
 def _signed(number: int, bits: int) -> int:
@@ -18,7 +21,7 @@ def _inline(op: Operation, region: Any) -> None:
         for each in ops:
             each.move_before(op)
         for result, value in zip(op.results, end.operands, strict=True):
-            result.replace_all_uses_with(value)
+            replace_uses(result, value)
 
 
 def _if(op: Operation, number: int) -> None:
@@ -30,7 +33,7 @@ def _index_switch(op: Operation, number: int) -> None:
     _inline(op, op.regions[1 + cases.index(_signed(number, 64)) if _signed(number, 64) in cases else 0])
 
 
-def _jump(op: Operation, chosen: int, counts: list[int]) -> None:
+def _jump(op: Operation, chosen: int, counts: list[int]) -> Operation:
     """`counts` has how many operands each successor gets."""
     ir, first = bindings_of(op).ir, 1 + sum(counts[:chosen])
     operands, successors = list(op.operands)[first : first + counts[chosen]], [op.successors[chosen]]
@@ -38,21 +41,24 @@ def _jump(op: Operation, chosen: int, counts: list[int]) -> None:
         "cf.br", operands=operands, successors=successors, loc=op.location, ip=ir.InsertionPoint(op)
     )
     jump.move_after(op)
+    return jump.operation
 
 
-def _cond_br(op: Operation, number: int) -> None:
-    _jump(op, int(not number), list(op.attributes["operandSegmentSizes"])[1:])
+def _cond_br(op: Operation, number: int) -> Operation:
+    return _jump(op, int(not number), list(op.attributes["operandSegmentSizes"])[1:])
 
 
-def _switch(op: Operation, number: int) -> None:
-    attributes, mask = op.attributes, (1 << op.operands[0].type.width) - 1
-    cases = [int(case) & mask for case in attributes["case_values"]] if "case_values" in attributes else []
+def _switch(op: Operation, number: int) -> Operation:
+    attributes, element = op.attributes, Element(str(type := op.operands[0].type), type.width)
+    size, count = element.dtype.itemsize, len(op.successors) - 1
+    data = (count and read_inline(bindings_of(op), op, "case_values", element, count)) or b""
+    cases = [int.from_bytes(data[at : at + size], "little") % (1 << type.width) for at in range(0, len(data), size)]
     counts = [attributes["operandSegmentSizes"][1], *attributes["case_operand_segments"]]
-    _jump(op, 1 + cases.index(number) if number in cases else 0, counts)
+    return _jump(op, 1 + cases.index(number) if number in cases else 0, counts)
 
 
-# Each leaves the op with no users, to be erased whatever it holds.
-BRANCHES: dict[str, Callable[[Operation, int], None]] = {
+# Each leaves the op with no users, to be erased whatever it holds, and gives any jump that it made.
+BRANCHES: dict[str, Callable[[Operation, int], Operation | None]] = {
     "scf.if": _if,
     "scf.index_switch": _index_switch,
     "cf.cond_br": _cond_br,
@@ -60,8 +66,38 @@ BRANCHES: dict[str, Callable[[Operation, int], None]] = {
 }
 
 
-def prune_blocks(parent: Operation) -> list[Operation]:
-    """Forward the arguments of blocks that one jump enters. Returns ops that hold the unreachable blocks, to erase."""
+class Entrances:
+    """The live branches into each block of an op. A block that one jump enters gets that jump's values at once."""
+
+    def __init__(self, parent: Operation) -> None:
+        self.parent = parent
+        self._into: defaultdict[Any, dict[int, Operation]] = defaultdict(dict)
+        for region in parent.regions:
+            for block, _ in dominator_tree(region):
+                for successor in successors_of(block):
+                    self._into[successor][identity(terminator_of(block))] = terminator_of(block)
+        for block in self._into:
+            self._forward(block)
+
+    def _forward(self, block: Any) -> None:
+        if len(self._into[block]) == 1 and (jump := next(iter(self._into[block].values()))).name == "cf.br":
+            for argument, value in zip(block.arguments, jump.operands, strict=True):
+                replace_uses(argument, value)
+
+    def replace(self, branch: Operation, jump: Operation) -> None:
+        if identity(branch) not in self._into[jump.successors[0]]:
+            return
+        self._into[jump.successors[0]][identity(jump)] = jump
+        closed = [branch]
+        for op in closed:
+            for block in dict.fromkeys(op.successors):
+                if self._into[block].pop(identity(op), None) is not None and not self._into[block]:
+                    closed.append(terminator_of(block))
+                self._forward(block)
+
+
+def unreachable_blocks(parent: Operation) -> list[Operation]:
+    """Moves them into new ops, to be erased."""
     ir, graves = bindings_of(parent).ir, []
     for region in parent.regions:
         reached = dict(dominator_tree(region))
@@ -70,12 +106,5 @@ def prune_blocks(parent: Operation) -> list[Operation]:
             graves.append(ir.Operation.create("scf.execute_region", regions=1, ip=position).operation)
             for block in unreached:
                 block.append_to(graves[-1].regions[0])
-        entrances: dict[Any, list[Operation]] = {}
-        for block in reached:
-            for successor in successors_of(block):
-                entrances.setdefault(successor, []).append(terminator_of(block))
-        for block, (jump, *others) in entrances.items():
-            if not others and jump.name == "cf.br":
-                for argument, value in zip(block.arguments, jump.operands, strict=True):
-                    argument.replace_all_uses_with(value)
+    Entrances(parent)  # a loop that nothing enters has gone only now
     return graves

@@ -79,22 +79,28 @@ def _resources(program: Program, ops: Iterable[Operation]) -> set[bytes]:
     return {name for name in names if name is not None} - program.disposable
 
 
-def _symbols(ops: Iterable[Operation]) -> set[Symbol]:
+def _symbols(ops: Iterable[Operation]) -> list[Symbol]:
     named = ((op, _SYMBOL_ATTRIBUTES.get(op.name)) for op in ops)
-    return {(module_around(op), str(op.attributes[a].value)) for op, a in named if a and a in op.attributes}
+    return [(module_around(op), str(op.attributes[a].value)) for op, a in named if a and a in op.attributes]
 
 
-def _erase_dead_symbols(program: Program, suspects: set[Symbol], orphans: set[bytes]) -> int:
+def _erase_dead_symbols(program: Program, suspects: list[Symbol], orphans: set[bytes]) -> int:
     """Adds the resources that they held to `orphans`. Returns how many were functions."""
     root, functions = program.module.operation, 0
     while suspects:
         mentions = symbol_mentions(program.bindings, root)
-        unnamed = {symbol for symbol in suspects if not mentions[symbol[1]]}
-        definitions = ops_named(root, {"func.func", *DEFINITIONS}) if unnamed else []
-        dead = [op for op in definitions if is_private(op) and (module_around(op), symbol_name(op)) in unnamed]
-        inside = [nested for op in dead for nested in all_ops(op)]
-        suspects = _symbols(inside)
-        orphans |= _resources(program, inside)
+        if all(mentions[name] for _, name in suspects):
+            break
+        private = filter(is_private, ops_named(root, {"func.func", *DEFINITIONS}))
+        definitions, dead = {(module_around(op), symbol_name(op)): op for op in private}, []
+        for symbol in suspects:
+            if not mentions[symbol[1]] and symbol in definitions:
+                dead.append(definitions.pop(symbol))
+                orphans |= _resources(program, inside := all_ops(dead[-1]))
+                suspects += (named := _symbols(inside))
+                mentions.subtract(name for _, name in named)
+        # Other attributes of the dead may have named these, which only another scan shows.
+        suspects = [symbol for symbol in suspects if symbol in definitions] if dead else []
         functions += sum(op.name not in DEFINITIONS for op in dead)
         for op in dead:
             op.erase()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from prefold_core.analysis.structured import maps_of, unchanged_operand
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import attributes_of
+from prefold_core.ir.walking import attributes_of, replace_uses
 
 # The body of any other is implied by its name, and must not change.
 WRITTEN_BODIES = "linalg.generic", "linalg.map", "linalg.reduce"
@@ -16,7 +16,7 @@ def forward_unchanged(op: Operation, yielded: Sequence[Value], types: TypeReader
     same = [unchanged_operand(op, n, value, types) for n, value in enumerate(yielded[: len(op.results)])]
     for result, operand in zip(op.results, same, strict=True):
         if operand is not None:
-            result.replace_all_uses_with(operand)
+            replace_uses(result, operand)
     return any(operand is not None for operand in same)
 
 

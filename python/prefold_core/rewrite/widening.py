@@ -4,17 +4,18 @@ from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
 from prefold_core.dialects.rewriting import create
 from prefold_core.ir.bindings import Operation, Type, Value, bindings_of
+from prefold_core.ir.walking import identity
 
 
 def widen_at_uses(old: Operation, narrow: Value, cast: str, keep: bool) -> None:
     """Before the loop that holds a user, not inside it. `keep` stops a fold from undoing this."""
     ir, result = bindings_of(old).ir, old.results[0]
-    widened: dict[Operation, Value] = {}
+    widened: dict[int, Value] = {}
     for user, position in [(use.owner.operation, use.operand_number) for use in result.uses]:
         anchor = user
         while anchor.parent != old.parent:
             anchor = anchor.parent
-        if anchor not in widened:
+        if identity(anchor) not in widened:
             with ir.InsertionPoint(anchor), old.location:
                 is_core = cast.startswith("arith.")
                 new = (
@@ -24,8 +25,8 @@ def widen_at_uses(old: Operation, narrow: Value, cast: str, keep: bool) -> None:
                 )
             if keep:
                 new.owner.attributes[Mark.KEEP.value] = ir.UnitAttr.get()
-            widened[anchor] = new
-        user.operands[position] = widened[anchor]
+            widened[identity(anchor)] = new
+        user.operands[position] = widened[identity(anchor)]
 
 
 def _generic(like: Operation, cast: str, narrow: Value, type: Type) -> Value:

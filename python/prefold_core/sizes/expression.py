@@ -79,6 +79,12 @@ class Size:
     def __floordiv__(self, other: "Size | int") -> "Size":
         return apply("floordiv", self, as_size(other))
 
+    def __rfloordiv__(self, other: int) -> "Size":
+        return as_size(other) // self
+
+    def __neg__(self) -> "Size":
+        return self * -1
+
     def ceildiv(self, other: "Size | int") -> "Size":
         return apply("ceildiv", self, as_size(other))
 
@@ -163,12 +169,9 @@ def apply(function: str, *arguments: Size) -> Size:
         return polynomial(arguments[0].terms)
     left, right = arguments
     if function in ("min", "max"):
-        difference = (left - right).constant if left.constant is not None or left is right else None
-        return (
-            _of_function(function, arguments)
-            if difference is None
-            else arguments[(difference < 0) == (function == "max")]
-        )
+        if left.constant is not None and right.constant is not None:
+            return as_size(_FUNCTIONS[function](left.constant, right.constant))
+        return left if left is right else _of_function(function, arguments)
     divisor = right.constant
     if not divisor or divisor < 0:
         return _of_function(function, arguments)

@@ -9,7 +9,7 @@ from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import attributes_of, operand_types, ops_inside
 from prefold_core.sizes.expression import Size, apply, as_size
 
-_PIPELINE = "resolve-shaped-type-result-dims, canonicalize"
+_RESOLVE = "resolve-shaped-type-result-dims"
 
 
 class _Lesson:
@@ -26,7 +26,8 @@ class _Lesson:
             axes = [create(op, "arith.constant", ["index"], [], value=f"{axis} : index")[0] for _, axis in wanted]
             dims = zip(wanted, axes, strict=True)
             scratch.returns([create(op, "tensor.dim", ["index"], [copy.results[n], axis])[0] for (n, _), axis in dims])
-            function = scratch.after(_PIPELINE)
+            # Canonicalisation may inline a region, which is no part of a signature.
+            function = scratch.after(_RESOLVE if len(op.regions) else f"{_RESOLVE}, canonicalize")
         if function is None:
             return
         arguments = list(function.regions[0].blocks[0].arguments)[: len(operands)]

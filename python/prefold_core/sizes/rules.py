@@ -42,6 +42,14 @@ def _elementwise(op: Operation, operands: Sequence[Any]) -> list[Any] | None:
     return [list(map(_simplest, zip(*shapes, strict=True)))] * len(op.results) if shapes else None
 
 
+def _select(op: Operation, operands: Sequence[Any]) -> list[Any] | None:
+    """One condition for whole tensors may choose between two shapes."""
+    condition, first, second = operands
+    if condition is not None or not isinstance(first, tuple):
+        return _elementwise(op, operands)
+    return [[a if a is b else None for a, b in zip(first, second, strict=True)]]
+
+
 def _arithmetic(function: Callable[[Size, Size], Size]) -> Rule:
     return lambda op, operands: [function(*operands)] if isinstance(operands[0], Size) else _elementwise(op, operands)
 
@@ -73,6 +81,7 @@ def _simplest(sizes: Sequence[Size]) -> Size:
 _RULES: dict[str, Rule] = {
     "arith.constant": _constant,
     "index.constant": _constant,
+    "arith.select": _select,
     "tensor.dim": _dim,
     "tensor.empty": _empty,
     **dict.fromkeys(["tensor.cast", "tensor.bitcast"], _like(0)),
