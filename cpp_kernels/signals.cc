@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 namespace prefold {
 
@@ -75,7 +76,7 @@ MappingGuard::~MappingGuard() {
 bool MappingGuard::LostPages() const { return range_->lost; }
 
 void ExplainCrashes(const std::string& message) {
-  crash_message = new std::string(message);
+  delete std::exchange(crash_message, new std::string(message));
   explained_process = getpid();
   static char room[1 << 16];  // for when the stack itself has run out
   stack_t stack = {};
@@ -85,7 +86,7 @@ void ExplainCrashes(const std::string& message) {
   struct sigaction action = {};
   action.sa_handler = OnCrash;
   action.sa_flags = SA_ONSTACK;
-  for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP}) sigaction(number, &action, nullptr);
+  for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU}) sigaction(number, &action, nullptr);
 }
 
 }  // namespace prefold

@@ -2,12 +2,15 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 #include <exception>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cpp_kernels/mlir_bridge/c_api.h"
+#include "cpp_kernels/mlir_bridge/searches.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -23,6 +26,14 @@ Handle Unwrap(nb::handle object, const std::string& kind) {
   if (std::string_view(capsule.name()).find("." + kind + ".") == std::string_view::npos)
     throw nb::type_error(("expected an MLIR " + kind).c_str());
   return {PyCapsule_GetPointer(capsule.ptr(), capsule.name())};
+}
+
+nb::list Wrap(const std::vector<Handle>& ops, nb::handle like) {
+  const auto capsule = nb::cast<nb::capsule>(like.attr("_CAPIPtr"));
+  const nb::object create = like.attr("_CAPICreate");
+  nb::list wrapped;
+  for (const Handle op : ops) wrapped.append(create(nb::capsule(op.pointer, capsule.name())));
+  return wrapped;
 }
 
 Text AsText(const std::string& text) { return {text.data(), text.size()}; }
@@ -110,6 +121,20 @@ class Bridge {
     if (api_.BlockArgumentSetLocation) api_.OperationWalk(Unwrap(root, "Operation"), visit, &walk, 0);
   }
 
+  nb::list OpsNamed(nb::handle root, nb::callable has_name) const {
+    const auto test = [&](std::string_view name) { return nb::cast<bool>(has_name(name)); };
+    return Wrap(OpsWhere(api_, Unwrap(root, "Operation"), test), root);
+  }
+
+  nb::dict ArgumentFree(nb::handle root, nb::callable counted, int deepest) const {
+    ArgumentFreeOps ops(api_, [&](auto... op) { return nb::cast<intptr_t>(counted(op...)); });
+    ops.Search(Unwrap(root, "Operation"), deepest);
+    nb::dict found;
+    for (const auto& [parent, inside] : ops.inside)
+      found[nb::cast(reinterpret_cast<uintptr_t>(parent))] = Wrap(inside, root);
+    return found;
+  }
+
  private:
   Handle TensorOf(Handle element) const { return api_.RankedTensorTypeGet(0, nullptr, element, Handle{nullptr}); }
 
@@ -150,6 +175,8 @@ NB_MODULE(prefold_bridge, m) {
       .def("print", &Bridge::Print, "op"_a, "locations"_a = false, "generic"_a = false, "elide"_a = false)
       .def("dense_data", &Bridge::DenseData, "op"_a, "name"_a, "item_size"_a, "count"_a)
       .def("set_dense", &Bridge::SetDense, "op"_a, "name"_a, "type"_a, "data"_a)
+      .def("ops_where", &Bridge::OpsNamed, "root"_a, "has_name"_a)
+      .def("argument_free_ops", &Bridge::ArgumentFree, "root"_a, "counted"_a, "deepest"_a)
       .def("name_source", &Bridge::NameSource, "root"_a, "name"_a);
 }
 

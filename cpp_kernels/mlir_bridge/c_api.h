@@ -72,6 +72,7 @@ struct CApi {
   PREFOLD_IMPORT(AttributeIsAInteger, bool(Handle));
   PREFOLD_IMPORT(BlockArgumentSetLocation, void(Handle, Handle));
   PREFOLD_IMPORT(BlockGetArgument, Handle(Handle, intptr_t));
+  PREFOLD_IMPORT(BlockGetFirstOperation, Handle(Handle));
   PREFOLD_IMPORT(BlockGetNextInRegion, Handle(Handle));
   PREFOLD_IMPORT(BlockGetNumArguments, intptr_t(Handle));
   PREFOLD_IMPORT(DenseElementsAttrGetRawData, const void*(Handle));
@@ -93,9 +94,15 @@ struct CApi {
   PREFOLD_IMPORT(OpPrintingFlagsElideLargeResourceString, void(Handle, intptr_t));
   PREFOLD_IMPORT(OpPrintingFlagsEnableDebugInfo, void(Handle, bool, bool));
   PREFOLD_IMPORT(OpPrintingFlagsPrintGenericOpForm, void(Handle));
+  PREFOLD_IMPORT(OpResultGetOwner, Handle(Handle));
   PREFOLD_IMPORT(OperationGetAttributeByName, Handle(Handle, Text));
   PREFOLD_IMPORT(OperationGetLocation, Handle(Handle));
+  PREFOLD_IMPORT(OperationGetName, Handle(Handle));
+  PREFOLD_IMPORT(OperationGetNextInBlock, Handle(Handle));
+  PREFOLD_IMPORT(OperationGetNumOperands, intptr_t(Handle));
   PREFOLD_IMPORT(OperationGetNumRegions, intptr_t(Handle));
+  PREFOLD_IMPORT(OperationGetNumResults, intptr_t(Handle));
+  PREFOLD_IMPORT(OperationGetOperand, Handle(Handle, intptr_t));
   PREFOLD_IMPORT(OperationGetRegion, Handle(Handle, intptr_t));
   PREFOLD_IMPORT(OperationPrintWithFlags, void(Handle, Handle, TextCallback, void*));
   PREFOLD_IMPORT(OperationSetAttributeByName, void(Handle, Text, Handle));
@@ -106,6 +113,7 @@ struct CApi {
   PREFOLD_IMPORT(RegionGetFirstBlock, Handle(Handle));
   PREFOLD_IMPORT(TypeIsAShaped, bool(Handle));
   PREFOLD_IMPORT(ValueGetLocation, Handle(Handle));
+  PREFOLD_IMPORT(ValueIsAOpResult, bool(Handle));
 #undef PREFOLD_IMPORT
 };
 

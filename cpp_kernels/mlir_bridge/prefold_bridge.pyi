@@ -29,3 +29,15 @@ class Bridge:
 
     def name_source(self, root: Any, name: bytes) -> None:
         """Put a file's name in the locations that were parsed from a string."""
+
+    def ops_where(self, root: Any, has_name: Callable[[str], bool]) -> list[Any]:
+        """The op and those in it whose names pass, each before those inside it. A name is asked about once."""
+
+    def argument_free_ops(
+        self, root: Any, counted: Callable[[str, int, int], int], deepest: int
+    ) -> dict[int, list[Any]]:
+        """By an op's address, the ops in it that depend on no block argument, or hold one that does not.
+
+        `counted` says how many of an op's first operands count, given its name and its numbers of operands and results.
+        An op with a region of several blocks has no entry, nor has one with nothing to list or one that lies too deep.
+        """

@@ -60,7 +60,9 @@ def fold_trees(job: Job, name: str, policy: Policy, only_initializers: bool = Fa
         record_spent_bytes(program, cut.spent)
         changed |= bool(cut.folded or sunk)
         # Another round runs if it could fold more, so that a second run never does.
-        if not (closed or sunk or (cut.folded and (erased_others or not cut.final or sends or _widens(cut)))):
+        splats = (value for value, tensor in tensors.items() if tensor.is_splat)
+        is_final = cut.final and not any(user in cut.running for value in splats for user in value.users)
+        if not (closed or sunk or (cut.folded and (erased_others or not is_final or sends or _widens(cut)))):
             return changed
 
 

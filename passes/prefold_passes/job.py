@@ -26,6 +26,7 @@ class Job:
         self._marks = Marks(options.policy.keep, options.policy.fold, options.policy.hoist)
         self.is_held = self._marks.holds
         self.rewrites: Counter[str] = Counter()  # by each pass that decides no trees
+        self._last: Plan | None = None
         self._folded: list[Tree] = []
         self._left: dict[str, list[Tree]] = {}  # as each pass last saw them
         self._bytes_before: int | None = None
@@ -34,7 +35,8 @@ class Job:
     def plan(self, opaque: Mapping[Operation, Refusal], assume_data: bool = False) -> Plan:
         """The module's trees as they are now. `opaque` ops are taken to run at run time."""
         graph = find_trees(self.program, self.types, self._marks, opaque, self._routines)
-        return Plan(self.program.bindings, graph, self.options.policy, self.workspace, assume_data)
+        self._last = Plan(self.program.bindings, graph, self.options.policy, self.workspace, assume_data, self._last)
+        return self._last
 
     def record(self, name: str, decisions: Decisions) -> None:
         self._folded += decisions.folded

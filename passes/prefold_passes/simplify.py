@@ -1,6 +1,6 @@
 """The simplify pass: remove identities, and branches on constants, in one walk from definitions to uses."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from prefold_core.analysis.structured import yields
@@ -26,6 +26,10 @@ def run(job: Job) -> bool:
     return job.rewrites["simplify"] > before
 
 
+def _may_simplify(name: str) -> bool:
+    return name in BRANCHES or name == _ASSERT or has_identities(name)
+
+
 class _Walk:
     def __init__(self, job: Job) -> None:
         self._job, self._uniforms = job, Uniforms(job.program, job.types, job.is_held)
@@ -40,8 +44,7 @@ class _Walk:
     def changes_blocks(self) -> bool:
         """Their arguments may then be constants."""
         job = self._job
-        is_wanted = cache(lambda name: name in BRANCHES or name == _ASSERT or has_identities(name))
-        for op in ops_where(job.program.module.operation, is_wanted):
+        for op in ops_where(job.program.module.operation, _may_simplify):
             if not (self._abandoned and identity(op) in self._abandoned):
                 job.rewrites["simplify"] += (
                     self._branch(op) if op.name.startswith(("scf.", "cf.")) else self._remove_identity(op)

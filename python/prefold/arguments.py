@@ -1,6 +1,7 @@
 """The command's options. Their destinations are the keywords of `fold_file`."""
 
 import argparse
+from functools import partial
 
 from prefold import __version__
 
@@ -21,7 +22,8 @@ def make_parser() -> argparse.ArgumentParser:
         usage="prefold INPUT [-o OUTPUT] [options]",
         description="Evaluate the constant parts of an MLIR program at compile time.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Asking the terminal for its width would slow every start.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=30, width=110),
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )

@@ -26,16 +26,17 @@ def _say(message: object) -> None:
 def _fold(options: dict[str, Any]) -> None:
     from prefold.pipeline import fold_file
     from prefold.progress import ProgressBar
+    from prefold_core.errors import PrefoldError
     from prefold_core.formats.output import output_file
     from prefold_core.formats.source import STANDARD_STREAM
     from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
+    from prefold_core.ir.containment import end_crashes_with
     from prefold_core.tensors.progress import watcher
     from prefold_core.tensors.stream import write_at
-    from prefold_kernels import explain_crashes
 
     load_bindings(options.get("bindings", DEFAULT_NAMESPACE)).skip_op_classes()
     if not os.environ.get("PYTHONFAULTHANDLER"):
-        explain_crashes(os.fsencode(f"{options['input']}:0:0: error: {_CRASHED}\n"))
+        end_crashes_with(PrefoldError(f"{options['input']}:0:0", _CRASHED))
     if sys.stderr.isatty():
         watcher.set(ProgressBar(sys.stderr))
     if "scheduler" in options:  # its unfinished files do have names

@@ -1,6 +1,6 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -78,6 +78,7 @@ class Node:
     __slots__ = (
         "at_load",
         "captures",
+        "content",
         "initialises",
         "inputs",
         "literal",
@@ -93,6 +94,7 @@ class Node:
 
     def __init__(self, step: Step, inputs: tuple[Value | None, ...], literal: Literal | None = None) -> None:
         self.step, self.literal = step, literal
+        self.content: Hashable = None  # of a constant op that has data: equal wherever the data is
         self.inputs = inputs  # operands, then captured values; None for an unread one that is not constant
         self.captures = 0  # how many of the inputs are captured
         self.unread: frozenset[int] = frozenset()

@@ -12,7 +12,7 @@ from prefold_core.ir.bindings import Operation
 from prefold_core.ir.inline_data import is_inline, read_inline
 from prefold_core.ir.locations import place
 from prefold_core.ir.parameters import ELIDED, Form, key_of
-from prefold_core.ir.program import Program, resource_name
+from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.tensors.stored import Stored, in_memory
 
@@ -30,7 +30,7 @@ def read_literal(program: Program, op: Operation, attribute: str, type: ValueTyp
         return (held.address() if count else 0), Literal(held)
 
     value = op.attributes[attribute]
-    name = resource_name(value)
+    name = program.resource_name(value)
     if name is None:
         return None
     blob = program.blob(name, value)

@@ -1,6 +1,6 @@
 """Copies an op into a function of its own, whose arguments are its constant operands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Literal, Outline, Value
@@ -16,9 +16,11 @@ from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Operation
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, captured_by, module_around, ops_named
+from prefold_core.ir.walking import all_ops, attributes_of, captured_by, module_around, ops_named
 
 TREE = "prefold.tree"
+# Each value with the op that is copied in its place.
+_Baked = Mapping[bindings.Value, Operation]
 
 
 class Contents(NamedTuple):
@@ -122,10 +124,20 @@ class Outliner:
 
     def outline(self, op: Operation, found: Contents) -> tuple[Outline, list[Value]]:
         """Raises Unfoldable if a constant inside has no data."""
-        ir = self._ir
         outer = dict.fromkeys(found.uses + found.indirect)
         arguments = [value for value in outer if value not in found.baked]
-        types = [value.type for value in arguments]
+        baked = {value: self._constants[value].node.ops[0] for value in outer if value in found.baked}
+        known, signature = self._program.outlines, _signature(op, arguments, baked, found.parameters)
+        text = known.get(signature) or self._function_text(op, arguments, baked, found)
+        if signature:
+            known[signature] = text
+        texts = text, *map(self._callee_text, found.callees.values())
+        blobs = dict(filter(None, map(self._blob, [*found.constants, *baked.values()])))
+        outline = Outline(texts, tuple(sorted(found.dialects)), tuple(blobs.items()))
+        return outline, [self._constants[value] for value in arguments]
+
+    def _function_text(self, op: Operation, arguments: list[bindings.Value], baked: _Baked, found: Contents) -> str:
+        ir, types = self._ir, [value.type for value in arguments]
         signature = ir.TypeAttr.get(ir.FunctionType.get(types, list(op.results.types)))
         holder = ir.Module.create()
         attributes = {"function_type": signature, "sym_name": ir.StringAttr.get(TREE)}
@@ -133,9 +145,7 @@ class Outliner:
         block = ir.Block.create_at_start(function.regions[0], types)
         mapping = dict(zip(arguments, block.arguments, strict=True))
         with ir.InsertionPoint(block):
-            for value in outer:
-                if value in found.baked:
-                    mapping[value] = self._constant(self._constants[value].node.ops[0])
+            mapping |= {value: self._constant(constant) for value, constant in baked.items()}
             for parameter in found.parameters:
                 mapping.update(zip(parameter.results, cloned(parameter, mapping).results, strict=True))
             for value in op.operands:
@@ -145,12 +155,9 @@ class Outliner:
             ir.Operation.create("func.return", operands=list(copy.results))
         if found.constants:
             self._replace_loads(copy, op)
-        texts = [_text(function.operation), *map(self._callee_text, found.callees.values())]
+        text = _text(function.operation)
         function.operation.erase()
-        baked = [self._constants[value].node.ops[0] for value in outer if value in found.baked]
-        blobs = dict(filter(None, map(self._blob, found.constants + baked)))
-        outline = Outline(tuple(texts), tuple(sorted(found.dialects)), tuple(blobs.items()))
-        return outline, [self._constants[value] for value in arguments]
+        return text
 
     def _empty(self, type: bindings.Type) -> bindings.Value:
         """In the place of an init that is never read."""
@@ -201,6 +208,22 @@ class Outliner:
             raise missing_data(literal.resource)
         name = resource_name(attribute) if attribute is not None else None
         return name or literal.resource, Blob(literal.alignment, literal.data)
+
+
+def _signature(op: Operation, arguments: list[bindings.Value], baked: _Baked, parameters: list[Operation]) -> Hashable:
+    """All that the text of an op's outline depends on, or None if that includes a region or a global."""
+    if len(op.regions) or any(constant.name in LOADS for constant in baked.values()):
+        return None
+    defined = [*arguments, *baked, *(result for parameter in parameters for result in parameter.results)]
+    numbers = {value: number for number, value in enumerate(defined)}
+    parts: list[Hashable] = [len(arguments), *(value.type for value in arguments)]
+    try:
+        for each in *baked.values(), *parameters, op:
+            operands = tuple(numbers.get(value, value.type) for value in each.operands)
+            parts.append((each.name, operands, *attributes_of(each).items(), *each.results.types))
+    except TypeError:
+        return None
+    return tuple(parts)
 
 
 def _text(function: Operation) -> str:

@@ -21,7 +21,7 @@ from prefold_core.ir.mentions import pinned_blobs
 from prefold_core.ir.program import Program
 from prefold_core.ir.steps import Rejected, Step, StepReader, text_of
 from prefold_core.ir.types import TypeReader, ValueType
-from prefold_core.ir.walking import ops_inside
+from prefold_core.ir.walking import identity, ops_inside
 
 
 def find_trees(
@@ -33,7 +33,10 @@ def find_trees(
 ) -> Graph:
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
     finder = Finder(program, types, marks, routines)
-    stack = [(iter(ops_inside(program.module.operation)), written_mark(program.module.operation), False)]
+    root = program.module.operation
+    # Most ops of a model depend on its arguments, and need no look.
+    free = program.bindings.bridge.argument_free_ops(root, core.first_init, DEEPEST)
+    stack = [(iter(free.get(identity(root)) or ops_inside(root)), written_mark(root), False)]
     while stack:
         ops, finder.mark_around, finder.at_load = stack[-1]
         for op in ops:
@@ -48,7 +51,8 @@ def find_trees(
                     raise PrefoldError(place(op.location, program.name), cause)
                 is_symbol = "sym_name" in op.attributes or op.name in ("builtin.module", UTIL.initializer)
                 mark = (written_mark(op) if is_symbol else None) or finder.mark_around
-                stack.append((iter(ops_inside(op)), mark, finder.at_load or (is_symbol and is_initializer(op))))
+                inside = free.get(identity(op)) or ops_inside(op)
+                stack.append((iter(inside), mark, finder.at_load or (is_symbol and is_initializer(op))))
                 break
         else:
             stack.pop()
@@ -80,13 +84,9 @@ class Finder:
 
     def take(self, op: Operation) -> bool:
         """Add the op to the graph if it is constant."""
-        name, operands = op.name, op.operands
-        if len(operands):
-            first = operands[0]
-            if first not in self.constants and first not in self._parameters and not name.startswith("linalg."):
-                return False
+        name = op.name
         is_leaf = name in LOADS or constant_attribute(name)
-        node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(operands))
+        node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(op.operands))
         if node:
             node.ops.append(op)
             self._ops.append((op, node))
@@ -167,6 +167,7 @@ class Finder:
         if literal.resource is not None:
             self._resource_ops[op] = attribute
         node = self._constant_ops[op] = self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
+        node.content = content if literal.data else None
         return node
 
     def _load_node(self, op: Operation, name: str) -> Node | None:
@@ -184,7 +185,11 @@ class Finder:
     def _computed_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
         results = len(op.results)
         needed = operands[: core.first_init(name, len(operands), results)]
-        if not results or not all(value in self.constants or value in self._parameters for value in needed):
+        if (
+            not results
+            or name == "linalg.index"
+            or not all(value in self.constants or value in self._parameters for value in needed)
+        ):
             return None
         try:
             if self._routines and (routine := self._routine_of(op, name)):
@@ -256,8 +261,6 @@ class Finder:
         return node
 
     def _outlined_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
-        if name == "linalg.index":
-            return None
         contents = self._outliner.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
         step = self._bare_step(op, name)
         if dialect_of(name) and not len(op.regions) and all(map(_is_parameter, step.results)):

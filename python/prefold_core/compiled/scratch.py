@@ -30,9 +30,9 @@ _TRANSFORM = """module attributes {{transform.with_named_sequence}} {{
 
 @cache
 def _enter_context(bindings: Bindings) -> ExitStack:
-    """The parent's context may have threads, which a fork does not inherit. This one lasts as long as the worker."""
+    """A caller's context may have threads, which a fork does not inherit. This one lasts as long as the worker."""
     stack = ExitStack()
-    stack.enter_context(bindings.context()).enable_multithreading(False)
+    stack.enter_context(bindings.context())
     bindings.skip_op_classes()
     return stack
 

@@ -23,10 +23,13 @@ def _needs_lowering(outline: Outline) -> bool:
 
 
 class Functions:
-    def __init__(self, bindings: Bindings, graph: Graph, workspace: Workspace) -> None:
-        self._bindings, self._graph, self._workspace = bindings, graph, workspace
+    def __init__(
+        self, bindings: Bindings, graph: Graph, workspace: Workspace, lowered: dict[Outline, Lowered | Refusal]
+    ) -> None:
+        """`lowered` has what is known already, and gets the rest."""
+        self._bindings, self._graph, self._workspace, self._lowered = bindings, graph, workspace, lowered
         outlines = (graph.outline(node)[0] for node in graph.nodes if node.outlined)
-        self._lowered = lower_all(bindings, filter(_needs_lowering, outlines))
+        lowered |= lower_all(bindings, (each for each in outlines if each not in lowered and _needs_lowering(each)))
 
     def apply(self, node: Node, operands: Mapping[Value, Operand], how: Compilation, ledger: Ledger) -> list[Operand]:
         """`operands` has the graph's values."""

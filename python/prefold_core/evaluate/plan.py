@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from prefold_core.analysis.graph import Graph, Literal, Node, Value
+from prefold_core.analysis.graph import Graph, Literal, Node, Outline, Value
+from prefold_core.analysis.twins import twins
 from prefold_core.errors import Reason, Refusal, Unfoldable, missing_data, too_much_work, undefined
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
 from prefold_core.evaluate.engines import ENGINES, INTERPRETER, apply_step
@@ -41,9 +42,18 @@ class _Totals(NamedTuple):
 
 class Plan:
     def __init__(
-        self, bindings: Bindings, graph: Graph, limits: Limits, workspace: Workspace, assume_data: bool = False
+        self,
+        bindings: Bindings,
+        graph: Graph,
+        limits: Limits,
+        workspace: Workspace,
+        assume_data: bool = False,
+        earlier: "Plan | None" = None,
     ) -> None:
-        """`assume_data` plans trees over parameters that are not mounted, for a pass that evaluates nothing."""
+        """`assume_data` plans trees over parameters that are not mounted, for a pass that evaluates nothing.
+
+        What has not changed since an `earlier` plan of the module is not worked out again.
+        """
         self._assume_data = assume_data
         self._bindings, self.graph, self._limits, self.workspace = bindings, graph, limits, workspace
         self.operands: dict[Value, Operand] = {}
@@ -52,14 +62,17 @@ class Plan:
         self.failures: dict[Node, Refusal] = {}
         self.totals: dict[Node, _Totals] = {}
         self._checked: set[Node] = set()  # these, or nodes below them, must pass checks before they go
+        self._lowered: dict[Outline, Any] = earlier._lowered if earlier else {}
+        same = twins(graph, earlier.graph) if earlier else {}
         for node in graph.nodes:
-            self.add(node)
+            if not (earlier and node in same and self._reuse(node, earlier, same[node])):
+                self.add(node)
 
     @cached_property
     def functions(self) -> "Functions":
         from prefold_core.evaluate.functions import Functions  # most modules need neither lowering nor compiling
 
-        return Functions(self._bindings, self.graph, self.workspace)
+        return Functions(self._bindings, self.graph, self.workspace, self._lowered)
 
     @cached_property
     def fallible(self) -> set[Node]:
@@ -89,7 +102,7 @@ class Plan:
 
     def add(self, node: Node) -> None:
         """Its inputs must have been added."""
-        ledger = self.ledgers[node] = Ledger()
+        ledger = Ledger()
         totals = self._inherited(node)
         results: Sequence[Operand | None]
         try:
@@ -103,13 +116,29 @@ class Plan:
             # What only needs the shape can still have it.
             types = [(value.type.static_shape, value.type.element) for value in node.results]
             results = [None if shape is None else Operand(Uninitialised(shape, e.dtype), e) for shape, e in types]
-        totals = self.totals[node] = _Totals(totals.steps + ledger.steps, totals.input_bytes)
-        if ledger.checks or (self._checked and any(value.node in self._checked for value in node.constant_inputs)):
-            self._checked.add(node)
+        totals = _Totals(totals.steps + ledger.steps, totals.input_bytes)
+        self._enter(node, ledger, totals)
         for value, result in zip(node.results, results, strict=True):
             self.measures[value] = _measure(result, totals.input_bytes, ledger)
             if result:
                 self.operands[value] = result
+
+    def _reuse(self, node: Node, earlier: "Plan", twin: Node) -> bool:
+        ledger, totals, (steps, input_bytes) = earlier.ledgers[twin], earlier.totals[twin], self._inherited(node)
+        # The limit on its work depends on the totals.
+        if twin in earlier.failures or not (node.literal or totals == (steps + ledger.steps, input_bytes)):
+            return False
+        if any(value.node in self.failures for value in node.constant_inputs):
+            return False
+        self._enter(node, ledger, totals)
+        for value, old in zip(node.results, twin.results, strict=True):
+            self.operands[value], self.measures[value] = earlier.operands[old], earlier.measures[old]
+        return True
+
+    def _enter(self, node: Node, ledger: Ledger, totals: _Totals) -> None:
+        self.ledgers[node], self.totals[node] = ledger, totals
+        if ledger.checks or (self._checked and any(value.node in self._checked for value in node.constant_inputs)):
+            self._checked.add(node)
 
     def _inherited(self, node: Node) -> _Totals:
         """Exact for a tree. Of inputs that may share ancestors, only the largest counts."""

@@ -77,9 +77,10 @@ class Cursor:
         return bytes(self._data[self.skip(size).start : self.at])
 
     def varint(self) -> int:
+        if self.at < self._stop and (first := self._data[self.at]) & 1:
+            self.at += 1
+            return int(first >> 1)
         first = self.take(1)[0]
-        if first & 1:
-            return first >> 1
         if not first:
             return int.from_bytes(self.take(8), "little")
         size = (first & -first).bit_length()

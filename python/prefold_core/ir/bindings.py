@@ -45,9 +45,20 @@ class Bindings:
         self._extension.globals.dialect_search_modules = []
 
     @contextmanager
+    def without_op_classes(self) -> Iterator[None]:
+        """The same for a while."""
+        searched = list(self._extension.globals.dialect_search_modules)
+        self.skip_op_classes()
+        try:
+            yield
+        finally:
+            self._extension.globals.dialect_search_modules = searched
+
+    @contextmanager
     def context(self) -> Iterator[Context]:
         """A fresh context, as resource names are unique only within one."""
         with self.ir.Context() as context, self.ir.Location.unknown():
+            context.enable_multithreading(False)  # a fork would not inherit the threads
             context.allow_unregistered_dialects = True
             self.bridge.call_with_context("torchMlirRegisterAllDialects", context)
             if stablehlo := self._optional("_mlir_libs._stablehlo"):

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
+from functools import cache
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.resources import BUILTIN, Blob, Resources
@@ -26,6 +28,9 @@ class Program:
         # Blobs that only constants name. The writer drops those that no constant names any more.
         self.disposable: set[bytes] = set()
         self.parameters = Parameters()
+        # Printing is slow to start, so what was printed is kept, by attributes and types, which never change.
+        self.resource_name = cache(resource_name)
+        self.outlines: dict[Hashable, str] = {}
         self._stem_uses: Counter[bytes] = Counter()
 
     def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
@@ -38,7 +43,7 @@ class Program:
             wanted = stem if self._stem_uses[stem] == 1 else b"%s_%d" % (stem, self._stem_uses[stem])
             attribute = self.bindings.ir.Attribute.parse(f"dense_resource<{key_token(wanted).decode()}> : {type}")
             # MLIR changes a name that some op already has, but does not know of blobs that no op names.
-            name = resource_name(attribute)
+            name = self.resource_name(attribute)
             if name is not None and name not in entries and not self.parameters.is_taken(key_of(name)):
                 entries[name] = blob
                 self.disposable.add(name)

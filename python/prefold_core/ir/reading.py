@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
@@ -11,10 +12,12 @@ from prefold_core.formats.source import Source
 from prefold_core.formats.strings import shown
 from prefold_core.formats.text_limits import check_names, check_nesting
 from prefold_core.formats.text_reader import split_text
-from prefold_core.ir.bindings import Bindings, Module, Operation
+from prefold_core.ir.bindings import Bindings, Module
+from prefold_core.ir.containment import contained
 from prefold_core.ir.locations import first_error
 from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
+from prefold_core.ir.walking import ops_named
 
 _USE_GENERIC_TEXT = "print the module as text with --mlir-print-op-generic, using the tool that wrote it"
 
@@ -57,6 +60,13 @@ def _read_text(bindings: Bindings, source: Source) -> Program:
 
 def _read_bytecode(bindings: Bindings, source: Source, container: Container) -> Program:
     ops, resources = split_bytecode(source, container)
+    cause = f"MLIR's reader fails on this bytecode by {container.producer}; unless it is damaged"
+    failure = source.error(None, f"{cause}, {_USE_GENERIC_TEXT}")
+    module = contained(partial(_parse_bytecode, bindings, source, container, ops), len(ops), failure)
+    return Program(bindings, module, resources, source)
+
+
+def _parse_bytecode(bindings: Bindings, source: Source, container: Container, ops: bytes) -> Module:
     bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
     context = bindings.ir.Context.current
     unknown = {name for name in container.natively_encoded_ops if not context.is_registered_operation(name)}
@@ -66,24 +76,18 @@ def _read_bytecode(bindings: Bindings, source: Source, container: Container) -> 
         lacking = f", and has ops that these bindings lack, such as '{min(unknown)}'" if unknown else ""
         cause = f"{error.cause}; the bytecode is by {container.producer}{lacking}: {_USE_GENERIC_TEXT}"
         raise source.error(None, cause) from None
-    if unknown and (name := _first_with_properties(bindings, module, unknown)):
+    if unknown and (name := _first_with_properties(module, unknown)):
         cause = f"'{name}' is unknown, and only its own dialect can decode its properties from bytecode"
         raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {_USE_GENERIC_TEXT}")
     if lost := renamed_resource(bindings, container, module):
         cause = f"MLIR cannot read resource {shown(lost)} back from bytecode, because a dialect's attribute holds it"
         raise source.error(None, f"{cause}: {_USE_GENERIC_TEXT}")
-    return Program(bindings, module, resources, source)
+    return module
 
 
-def _first_with_properties(bindings: Bindings, module: Module, names: set[str]) -> str | None:
-    found = []
-
-    def visit(op: Operation) -> object:
-        if op.name in names:
-            text = op.get_asm(binary=True, large_elements_limit=0, use_local_scope=True)
-            if re.match(rb'[^"]*"[^"]*"\([^)]*\)(\[[^\]]*\])? <', text):
-                found.append(op.name)
-        return bindings.ir.WalkResult.INTERRUPT if found else bindings.ir.WalkResult.ADVANCE
-
-    module.operation.walk(visit)
-    return found[0] if found else None
+def _first_with_properties(module: Module, names: set[str]) -> str | None:
+    for op in ops_named(module.operation, names):
+        text = op.get_asm(binary=True, large_elements_limit=0, use_local_scope=True)
+        if re.match(rb'[^"]*"[^"]*"\([^)]*\)(\[[^\]]*\])? <', text):
+            return str(op.name)
+    return None

@@ -26,16 +26,7 @@ def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
 
 def ops_where(root: Operation, has_name: Callable[[str], bool]) -> list[Operation]:
     """In the order in which they are printed. MLIR does the walking, which is quicker than `all_ops`."""
-    ir, found = bindings_of(root).ir, []
-    advance = ir.WalkResult.ADVANCE
-
-    def visit(op: Operation) -> object:
-        if has_name(op.name):
-            found.append(op)
-        return advance
-
-    root.walk(visit, ir.WalkOrder.PRE_ORDER)
-    return found
+    return bindings_of(root).bridge.ops_where(root.operation, has_name)
 
 
 def producer_of(value: Value) -> Operation:

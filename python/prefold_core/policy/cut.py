@@ -24,7 +24,7 @@ class Cut(NamedTuple):
     folded: dict[Node, list[Value]]  # the last node of each tree, with those of its results that are needed
     running: dict[Node, Refusal | None]  # None for scaffolding
     spent: int  # of the module's growth budget, by this cut and earlier ones
-    final: bool  # applying it cannot change any decision about what is left
+    final: bool  # applying it cannot change any decision about what is left, but for a broadcast of a new splat
 
     def closed_regions(self) -> dict[Operation, Refusal]:
         """The loops and branches that are kept whole, but may hold trees of their own."""
@@ -155,5 +155,7 @@ def _may_change(node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping
     refusal = kept[node]
     if refusal is None:  # a fill may lose the last op that it initialises
         return node.initialises == Initialises.SOME_USERS and any(user not in kept for user in node.results[0].users)
+    if refusal.reason == Reason.BROADCAST and len(node.inputs) == 1:
+        return False
     # An input may turn out to be a splat, or be an operand that a lowering needs to see as a constant.
     return any(value.node in folded for value in node.constant_inputs)

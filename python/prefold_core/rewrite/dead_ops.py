@@ -9,7 +9,7 @@ from prefold_core.dialects.registry import constant_attribute, data_attribute, i
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.mentions import pinned_blobs, symbol_mentions
-from prefold_core.ir.program import Program, resource_name
+from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import Symbol, is_private, symbol_name
 from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import all_ops, module_around, operand_types, ops_named, producer_of
@@ -75,7 +75,7 @@ def _only_computes(types: TypeReader, op: Operation) -> bool:
 
 def _resources(program: Program, ops: Iterable[Operation]) -> set[bytes]:
     held = ((op, attribute) for op in ops if (attribute := data_attribute(op.name)) and attribute in op.attributes)
-    names = (resource_name(op.attributes[a]) for op, a in held if not is_inline(program.bindings, op, a))
+    names = (program.resource_name(op.attributes[a]) for op, a in held if not is_inline(program.bindings, op, a))
     return {name for name in names if name is not None} - program.disposable
 
 

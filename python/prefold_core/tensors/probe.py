@@ -4,6 +4,7 @@ from itertools import chain
 
 import numpy as np
 
+from prefold_core.tensors.stored import Stored
 from prefold_core.tensors.tensor import Array, Tensor
 from prefold_core.tensors.tiling import tiles
 
@@ -11,6 +12,8 @@ from prefold_core.tensors.tiling import tiles
 def only_element(tensor: Tensor) -> Array | None:
     """The one value of a prepared tensor that has elements, or None if there are several."""
     # Weights differ within their first few elements, which costs one page.
+    if type(tensor) is Stored and tensor.starts_unevenly():
+        return None
     nearest = min(range(len(tensor.shape)), key=lambda axis: tensor.pitches[axis] or 1 << 62, default=None)
     start = tensor.read(tuple(range(min(size, 64 if axis == nearest else 1)) for axis, size in enumerate(tensor.shape)))
     first = np.array(start.flat[0], tensor.dtype)

@@ -14,6 +14,7 @@ SPAN_BYTES = 10 << 20
 
 class Stored(Tensor):
     chars_per_byte = 1
+    tile_bytes = 2 << 20  # a copy is so quick that the steps around each tile count
 
     def __init__(self, memory: Memory, offset: int, size: int, dtype: DType) -> None:
         self.memory, self.offset = memory, offset
@@ -25,6 +26,13 @@ class Stored(Tensor):
 
     def address(self) -> int:
         return int(np.frombuffer(self.memory.buffer, np.uint8).__array_interface__["data"][0]) + self.offset
+
+    def starts_unevenly(self) -> bool:
+        """Whether its first two elements are stored differently. This is quicker than any read."""
+        start, middle, stop = self.offset, self.offset + self._cell, self.offset + 2 * self._cell
+        self.memory.touch(start, stop)
+        data = np.frombuffer(self.memory.buffer, np.uint8).data
+        return self.size > 1 and data[start:middle] != data[middle:stop]
 
     def read(self, box: Box) -> Array:
         return self.window((box[0].start,), [Mode(len(box[0]), (1,))])

@@ -1,0 +1,65 @@
+"""MLIR's reader trusts bytecode: damage can make it crash, spin or fill memory. This turns each into an error."""
+
+import os
+import resource
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from prefold_core.errors import PrefoldError, Refusal
+from prefold_core.formats.bytecode import Malformed
+from prefold_kernels import explain_crashes
+
+# Sound bytecode needs under a tenth of these.
+_SECONDS, _SECONDS_PER_BYTE = 3, 1e-5
+_BYTES, _BYTES_PER_BYTE = 1 << 30, 500
+
+T = TypeVar("T")
+_last_words: list[PrefoldError] = []
+
+
+def end_crashes_with(error: PrefoldError) -> None:
+    """For a process that exists only to run prefold."""
+    _last_words[:] = [error]
+    explain_crashes(os.fsencode(f"{error}\n"))
+
+
+@contextmanager
+def _limited(kind: int, limit: float) -> Iterator[None]:
+    soft, hard = resource.getrlimit(kind)
+    resource.setrlimit(kind, (int(limit) if soft == resource.RLIM_INFINITY else min(soft, int(limit)), hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(kind, (soft, hard))
+
+
+def _within_limits(read: Callable[[], T], size: int) -> T:
+    with open("/proc/self/statm", "rb") as sizes:
+        held = int(sizes.read().split()[5]) * resource.getpagesize()
+    with (
+        _limited(resource.RLIMIT_CPU, time.process_time() + 1 + _SECONDS + size * _SECONDS_PER_BYTE),
+        _limited(resource.RLIMIT_DATA, held + _BYTES + size * _BYTES_PER_BYTE),
+    ):
+        return read()
+
+
+def contained(read: Callable[[], T], size: int, failure: PrefoldError) -> T:
+    """Read `size` bytes of bytecode. A process that must live on tries it in a fork first."""
+    if _last_words:
+        (usual,) = _last_words
+        end_crashes_with(failure)
+        try:
+            return _within_limits(read, size)
+        finally:
+            end_crashes_with(usual)
+    from prefold_core.tensors.worker import run_in_worker
+
+    def trial(abandon: object) -> None:
+        with suppress(PrefoldError, Malformed):
+            _within_limits(read, size)
+
+    if any(isinstance(outcome, Refusal) for outcome in list(run_in_worker([trial]))):
+        raise failure
+    return read()
