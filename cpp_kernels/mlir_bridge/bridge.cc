@@ -28,11 +28,15 @@ Handle Unwrap(nb::handle object, const std::string& kind) {
   return {PyCapsule_GetPointer(capsule.ptr(), capsule.name())};
 }
 
-nb::list Wrap(const std::vector<Handle>& ops, nb::handle like) {
+// As an object of the same class as `like`.
+nb::object Wrap(Handle handle, nb::handle like) {
   const auto capsule = nb::cast<nb::capsule>(like.attr("_CAPIPtr"));
-  const nb::object create = like.attr("_CAPICreate");
+  return like.attr("_CAPICreate")(nb::capsule(handle.pointer, capsule.name()));
+}
+
+nb::list Wrap(const std::vector<Handle>& handles, nb::handle like) {
   nb::list wrapped;
-  for (const Handle op : ops) wrapped.append(create(nb::capsule(op.pointer, capsule.name())));
+  for (const Handle handle : handles) wrapped.append(Wrap(handle, like));
   return wrapped;
 }
 
@@ -97,6 +101,10 @@ class Bridge {
     if (!api_.AttributeIsADenseElements(attribute)) return nb::none();
     if (count && api_.DenseElementsAttrIsSplat(attribute)) count = 1;
     return Borrow(api_.DenseElementsAttrGetRawData(attribute), item * count);
+  }
+
+  nb::object PlainAttribute(nb::handle op, const std::string& name, nb::handle like) const {
+    return Wrap(api_.OperationGetAttributeByName(Unwrap(op, "Operation"), AsText(name)), like);
   }
 
   void SetDense(nb::handle op, const std::string& name, nb::handle type_object, Bytes data) const {
@@ -174,6 +182,7 @@ NB_MODULE(prefold_bridge, m) {
       .def("write_bytecode", &Bridge::WriteBytecode, "op"_a, "write"_a)
       .def("print", &Bridge::Print, "op"_a, "locations"_a = false, "generic"_a = false, "elide"_a = false)
       .def("dense_data", &Bridge::DenseData, "op"_a, "name"_a, "item_size"_a, "count"_a)
+      .def("plain_attribute", &Bridge::PlainAttribute, "op"_a, "name"_a, "like"_a)
       .def("set_dense", &Bridge::SetDense, "op"_a, "name"_a, "type"_a, "data"_a)
       .def("ops_where", &Bridge::OpsNamed, "root"_a, "has_name"_a)
       .def("argument_free_ops", &Bridge::ArgumentFree, "root"_a, "counted"_a, "deepest"_a)

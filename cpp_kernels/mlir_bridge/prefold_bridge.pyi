@@ -24,6 +24,9 @@ class Bridge:
     def dense_data(self, op: Any, name: str, item_size: int, count: int) -> memoryview | None:
         """The bytes of an inline tensor or scalar, valid as long as the context: one element for a splat."""
 
+    def plain_attribute(self, op: Any, name: str, like: Any) -> Any:
+        """One that the op has, as the base class of `like`, which is any attribute."""
+
     def set_dense(self, op: Any, name: str, type: Any, data: NDArray[Any]) -> None:
         """Give an op an inline tensor or scalar from bytes: all elements, or one for a splat."""
 

@@ -1,5 +1,6 @@
 """Repeats the chosen passes until none has anything left to do."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -7,6 +8,7 @@ from importlib import import_module
 from prefold_core.analysis.globals import Globals
 from prefold_core.analysis.literals import bind_globals
 from prefold_core.analysis.routines import Routine, Trigger
+from prefold_core.errors import PrefoldError
 from prefold_core.ir.program import Program
 from prefold_core.tensors.workspace import Workspace
 from prefold_passes.decisions import Outcome
@@ -20,7 +22,7 @@ _DECIDING = "fold", "hoist", "eval-globals"
 
 
 def run_passes(program: Program, options: Options, workspace: Workspace) -> Outcome:
-    with _routines(options) as routines:
+    with _routines(options) as routines, _collector_paused():
         job = Job(program, options, workspace, routines)
         if program.parameters.archive or program.parameters.pack:
             bind_globals(program, Globals(program), job.types)
@@ -29,9 +31,28 @@ def run_passes(program: Program, options: Options, workspace: Workspace) -> Outc
         while due:
             for name in passes:
                 if name in due:
-                    changed = import_module(f"prefold_passes.{name.replace('-', '_')}").run(job)
+                    changed = _run(name, job)
                     due = (set(passes) if changed else due) - {name}
         return job.outcome()
+
+
+def _run(name: str, job: Job) -> bool:
+    try:
+        return bool(import_module(f"prefold_passes.{name.replace('-', '_')}").run(job))
+    except RecursionError:
+        raise PrefoldError(f"{job.program.name}:0:0", f"the module is nested too deeply for the pass {name}") from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would scan the growing graph again and again, and find nothing."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 @contextmanager

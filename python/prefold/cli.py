@@ -29,12 +29,10 @@ def _fold(options: dict[str, Any]) -> None:
     from prefold_core.errors import PrefoldError
     from prefold_core.formats.output import output_file
     from prefold_core.formats.source import STANDARD_STREAM
-    from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
     from prefold_core.ir.containment import end_crashes_with
     from prefold_core.tensors.progress import watcher
     from prefold_core.tensors.stream import write_at
 
-    load_bindings(options.get("bindings", DEFAULT_NAMESPACE)).skip_op_classes()
     if not os.environ.get("PYTHONFAULTHANDLER"):
         end_crashes_with(PrefoldError(f"{options['input']}:0:0", _CRASHED))
     if sys.stderr.isatty():
@@ -62,7 +60,7 @@ def _run() -> int:
         parser.error(str(error))
     except PrefoldError as error:
         _say(error)
-        return 1
+        os._exit(1)  # damaged input may have corrupted what MLIR would free
     except _Interrupted as interrupt:
         return 128 + int(interrupt.args[0])
     except MemoryError:

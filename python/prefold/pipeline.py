@@ -1,8 +1,9 @@
 """Read, run the passes, write."""
 
 import os
+import sys
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 
 from prefold.destinations import Destinations, same_file
@@ -78,6 +79,8 @@ def fold_file(
     as_html, jobs, scheduler = str(to.report).endswith(".html"), checked_jobs(jobs), None if dry_run else scheduler
     switches = {"dry_run": dry_run, "verify": verify, "outline_constants": outline_constants, "drawings": as_html}
     options = checked_options(passes, policy, alignment, routines, run_on, **switches)
+    # Unless the caller uses these bindings too, perhaps on another thread.
+    is_ours = f"{bindings}.ir" not in sys.modules
     source, archive, mlir = Source(input), mounted(parameters), load_bindings(bindings)
     settings = [os.fspath(path) for path in (policy_file(policy), routines) if path is not None]
     to.protect(archive.files if archive else (), "mounted")
@@ -85,6 +88,7 @@ def fold_file(
     failures: list[PrefoldError] = []
 
     with (
+        mlir.without_op_classes() if is_ours else nullcontext(),
         Outputs(durable=in_place, named=scheduler is not None) as outputs,
         unchanged({source.memory: source.name, **(archive.mappings() if archive else {})}),
         closing(_workspace(jobs, scheduler, to.pack or output)) as workspace,

@@ -1,6 +1,8 @@
 """Bad input names its place and cause, and changes nothing."""
 
 import re
+import resource
+from functools import partial
 
 import numpy as np
 import pytest
@@ -106,3 +108,60 @@ def test_bytecode_whose_unknown_op_would_lose_properties(tmp_path):
 def test_bytecode_whose_unknown_op_has_no_properties_is_fine(tmp_path):
     (tmp_path / "in").write_bytes(with_unknown_dialect(tmp_path, "stablehlo.negate %x {note = 1} : tensor<8xf32>"))
     assert b'"npu_stuff.negate"(%arg0) {note = 1 : i64}' in run(tmp_path / "in").stdout
+
+
+CRASHES_THE_PARSER = b"""func.func @f(%x: tensor<2x3xf32>, %e: tensor<3x2xf32>) {
+  %t = linalg.transpose ins(%x : tensor<2x3xf32>) outs(%e : tensor<3x2xf32>) permutation = [?, 0]
+  return }"""
+FILLS_MEMORY = b"func.func @f(%x: i32) { %t = tensor.from_elements %x : tensor<4000000000xi32> return }"
+
+
+@pytest.mark.parametrize("content", [CRASHES_THE_PARSER, FILLS_MEMORY], ids=["crash", "memory"])
+def test_text_that_mlir_cannot_survive(tmp_path, content):
+    assert "in.mlir:0:0: error: MLIR's parser crashes" in refusal(tmp_path, content)
+    done = run("-", input=content)
+    assert (done.returncode, "<stdin>:0:0: error: MLIR's parser crashes" in done.stderr) == (1, True)
+
+
+def test_damage_anywhere_in_bytecode_is_survived(tmp_path):
+    text = CRASHES_THE_PARSER.replace(b"?", b"1").decode()
+    whole, rng, refused = to_bytecode(text, tmp_path / "good").read_bytes(), np.random.default_rng(0), 0
+    for at in range(4, len(whole)):
+        (tmp_path / "in").write_bytes(whole[:at] + rng.bytes(1) + whole[at + 1 :])
+        try:
+            prefold.fold_file(tmp_path / "in", tmp_path / "out.mlir")
+        except prefold.PrefoldError:
+            refused += 1
+    assert refused > len(whole) / 2
+
+
+def test_bytecode_of_another_llvm_names_its_writer_and_the_way_out(tmp_path):
+    whole = to_bytecode(GOOD, tmp_path / "good").read_bytes()
+    newer = whole[:4] + bytes([2 * 9 + 1]) + b"MLIR99.0" + whole[whole.index(b"\0") :]
+    assert re.search("version 9, by MLIR99.0.*as text", refusal(tmp_path, newer))
+
+
+def test_a_file_of_another_kind_is_refused_unread(tmp_path):
+    assert "neither UTF-8 text nor MLIR bytecode" in refusal(tmp_path, b"GGUF\3\0\0\0")
+
+
+def test_more_elements_than_64_bits_count(tmp_path):
+    huge = GOOD.replace("2xi16", "20x9223372036854775807xi16")
+    assert "has 4 bytes, but" in refusal(tmp_path, huge.encode())
+    assert run("-", input=huge.replace("dense_resource<w>", "dense<1>").encode()).returncode == 0
+
+
+def test_calls_past_the_limit(tmp_path):
+    link = "func.func @f{}() -> i1 {{ %r = func.call @f{}() : () -> i1 return %r : i1 }}\n"
+    text = "".join(link.format(n, n + 1) for n in range(3000)) + link.format(3000, 0)
+    assert "calls are nested deeper than the limit of 200" in refusal(tmp_path, text.encode())
+
+
+@pytest.mark.parametrize("passes", ["fold", "resolve-dims"])
+def test_bytecode_nested_past_the_limit_under_a_memory_cap(tmp_path, passes):
+    innermost = "%n = tensor.dim %x, %i : tensor<?xf32>"
+    body = "scf.if %c {" * 1200 + innermost + "}" * 1200
+    text = f"func.func @f(%c: i1, %i: index, %x: tensor<?xf32>) {{ {body} return }}"
+    capped = partial(resource.setrlimit, resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    done = run(to_bytecode(text, tmp_path / "in"), "--passes", passes, preexec_fn=capped)
+    assert (done.returncode, "nested" in done.stderr) == (1, True)

@@ -143,3 +143,18 @@ def test_torch_reads_its_globals_through_a_cast(tmp_path):
     assert hoisted.ops["torch_c.to_builtin_tensor"] == 1
     evaluated = fold(tmp_path, hoisted.text, passes="eval-globals")
     assert list(evaluated.blobs.values()) == [W.T.tobytes()] and evaluated.ops["func.func"] == 1
+
+
+@pytest.mark.parametrize("passes", ["fold", "hoist,eval-globals"])
+def test_inline_complex_elements(tmp_path, passes):
+    """The bindings have no class for them."""
+    type = "tensor<2xcomplex<f32>>"
+    text = f"""ml_program.global private @g(dense<[(1.0, 2.0), (3.0, 4.0)]> : {type}) : {type}
+    func.func @main() -> tensor<4xcomplex<f32>> {{
+      %a = ml_program.global_load_const @g : {type}
+      %b = arith.constant dense<(5.0, 6.0)> : {type}
+      %r = tensor.concat dim(0) %a, %b {{npu.note = [dense<(0.0, 1.0)> : {type}]}}
+        : ({type}, {type}) -> tensor<4xcomplex<f32>>
+      return %r : tensor<4xcomplex<f32>> }}"""
+    printed = fold(tmp_path, text, passes=passes).text.replace(".000000e+00", "")
+    assert "[(1,2), (3,4), (5,6), (5,6)]" in printed and "tensor.concat" not in printed

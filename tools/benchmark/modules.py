@@ -1,9 +1,11 @@
 """Times whole processes on one module, in turns, so that every tool meets the same machine."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import NamedTuple
 
 from benchmark.peers import Peers
 
+_MOST_SECONDS = 120
 _API = "import sys, prefold; prefold.fold_file(*sys.argv[1:])"
 
 
@@ -25,11 +28,15 @@ def measure(command: list[str]) -> Sample | str:
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log)
+        (limit := threading.Timer(_MOST_SECONDS, os.kill, [process.pid, signal.SIGKILL])).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
+        limit.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
         if not process.returncode:
             return Sample(seconds, usage.ru_maxrss / 1024)
+        if seconds >= _MOST_SECONDS:
+            return f"was stopped after {_MOST_SECONDS} seconds"
         log.seek(0)
         return f"failed: {' '.join(log.read(200).decode(errors='replace').split())}"
 

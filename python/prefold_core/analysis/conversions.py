@@ -69,7 +69,7 @@ def conversion(op: Operation, position: int, steps: StepReader) -> Conversion | 
             (leaf.name, *attributes_of(leaf).items()) if leaf is not None and _is_leaf(leaf) else None
             for leaf in leaves
         ]
-    except (Rejected, TypeError):
+    except Rejected:
         return None
     signature = step, position, *settings, *operand_types(op), op.results[0].type
     return Conversion(op, position, signature, settings.count(None) == 1)

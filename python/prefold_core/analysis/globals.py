@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from enum import Enum, auto
 from functools import cached_property
 
@@ -99,8 +98,5 @@ class Globals:
         return reached
 
     def _names_in(self, op: Operation) -> set[str]:
-        names = set()
-        for nested in all_ops(op):
-            with suppress(TypeError):
-                names |= {name for a in attributes_of(nested).values() if (name := self._flat_name(a)) is not None}
-        return names
+        attributes = (attribute for nested in all_ops(op) for attribute in attributes_of(nested).values())
+        return {name for name in map(self._flat_name, attributes) if name is not None}

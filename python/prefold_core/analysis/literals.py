@@ -14,6 +14,7 @@ from prefold_core.ir.locations import place
 from prefold_core.ir.parameters import ELIDED, Form, key_of
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.walking import attribute_of
 from prefold_core.tensors.stored import Stored, in_memory
 
 # With a key that equal data shares.
@@ -29,7 +30,7 @@ def read_literal(program: Program, op: Operation, attribute: str, type: ValueTyp
         # MLIR stores equal attributes once, so an address stands for the content.
         return (held.address() if count else 0), Literal(held)
 
-    value = op.attributes[attribute]
+    value = attribute_of(op, attribute)
     name = program.resource_name(value)
     if name is None:
         return None
@@ -63,7 +64,7 @@ def global_type(found: Global, types: TypeReader) -> ValueType | None:
     declared = types.read(attributes["type"].value)
     if declared is None or found.ops.value not in attributes:
         return declared if declared and declared.static_shape is not None else None
-    held = types.read(attributes[found.ops.value].type) or declared
+    held = types.read(attribute_of(found.op, found.ops.value).type) or declared
     fits = held.static_shape is not None and declared.admits(held.static_shape)
     return declared._replace(sizes=held.sizes) if fits and (held.element, held.kind) == declared[::2] else None
 

@@ -10,13 +10,15 @@ from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
 from prefold_core.dialects.rewriting import cloned, create
-from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
+from prefold_core.errors import LATE_DATA, PrefoldError, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
+from prefold_core.formats.text_limits import DEEPEST
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Operation
+from prefold_core.ir.locations import place
 from prefold_core.ir.program import Program, resource_name
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, attributes_of, captured_by, module_around, ops_named
+from prefold_core.ir.walking import all_ops, attribute_of, attributes_of, captured_by, module_around, ops_named
 
 TREE = "prefold.tree"
 # Each value with the op that is copied in its place.
@@ -95,7 +97,13 @@ class Outliner:
 
     def _check_purity(self, ops: list[tuple[str, Operation]], found: Contents) -> None:
         """Adds the callees' ops to `ops`."""
+        depth, deeper = 0, len(ops)  # where the ops that lie one call deeper begin
         for position, (name, op) in enumerate(ops):
+            if position == deeper:
+                depth, deeper = depth + 1, len(ops)
+            if depth > DEEPEST:
+                cause = f"calls are nested deeper than the limit of {DEEPEST}"
+                raise PrefoldError(place(op.location, self._program.name), cause)
             if dialect := dialect_of(name):
                 found.dialects.add(dialect.name)
             if constant_attribute(name) or (name in LOADS and self._loads.read(op)):
@@ -198,7 +206,7 @@ class Outliner:
             raise Unfoldable(*LATE_DATA)
         if literal.form and source.op not in self._stand_ins:
             self._stand_ins[source.op] = self._ir.Attribute.parse(f"dense_resource<prefold.parameter> : {type}")
-        return self._stand_ins[source.op] if literal.form else source.op.attributes[source.ops.value], literal
+        return self._stand_ins[source.op] if literal.form else attribute_of(source.op, source.ops.value), literal
 
     def _blob(self, constant: Operation) -> tuple[bytes, Blob] | None:
         attribute, literal = self._held(constant)
@@ -217,12 +225,9 @@ def _signature(op: Operation, arguments: list[bindings.Value], baked: _Baked, pa
     defined = [*arguments, *baked, *(result for parameter in parameters for result in parameter.results)]
     numbers = {value: number for number, value in enumerate(defined)}
     parts: list[Hashable] = [len(arguments), *(value.type for value in arguments)]
-    try:
-        for each in *baked.values(), *parameters, op:
-            operands = tuple(numbers.get(value, value.type) for value in each.operands)
-            parts.append((each.name, operands, *attributes_of(each).items(), *each.results.types))
-    except TypeError:
-        return None
+    for each in *baked.values(), *parameters, op:
+        operands = tuple(numbers.get(value, value.type) for value in each.operands)
+        parts.append((each.name, operands, *attributes_of(each).items(), *each.results.types))
     return tuple(parts)
 
 

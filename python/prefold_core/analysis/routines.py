@@ -64,12 +64,7 @@ def scalars_of(op: Operation, routine: Routine, types: TypeReader) -> tuple[tupl
     """Raises Unfoldable if the op says anything that the routine would not hear."""
     if len(op.regions):
         raise _unclear("It has a region, which a routine cannot take. Pass what it needs as operands.")
-    try:
-        found = attributes_of(op)
-    except TypeError:
-        raise _unclear(
-            "The bindings cannot read one of its attributes. Use --bindings that know its dialect."
-        ) from None
+    found = attributes_of(op)
     for name in sorted(found.keys() - {*routine.attributes, *routine.ignored_attributes}):
         if not _is_neutral(op.name, name, found[name]):
             advice = "List it under attributes or ignore_attributes in the manifest."

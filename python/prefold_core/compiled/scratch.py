@@ -33,7 +33,7 @@ def _enter_context(bindings: Bindings) -> ExitStack:
     """A caller's context may have threads, which a fork does not inherit. This one lasts as long as the worker."""
     stack = ExitStack()
     stack.enter_context(bindings.context())
-    bindings.skip_op_classes()
+    stack.enter_context(bindings.without_op_classes())
     return stack
 
 

@@ -12,6 +12,7 @@ from prefold_core.formats.resources import DIALECT, EXTERNAL, Group, alignment_f
 
 PADDING = b"\xcb"
 NEWEST_VERSION = 6
+USE_GENERIC_TEXT = "print the module as text with --mlir-print-op-generic, using the tool that wrote it"
 _VERSION_WITH_DIALECT_VERSIONS, _VERSION_WITH_OP_COUNT, _VERSION_WITH_PROPERTIES = 1, 4, 5
 _ALIGNED = 0x80
 
@@ -116,7 +117,8 @@ class Container:
         end = data.find(b"\0", cursor.at)
         self.producer = cursor.take((len(data) if end < 0 else end) - cursor.at + 1)[:-1].decode(errors="replace")
         if self.version > NEWEST_VERSION:
-            raise Malformed(4, f"bytecode version {self.version}, by {self.producer}, is newer than {NEWEST_VERSION}")
+            cause = f"bytecode version {self.version}, by {self.producer}, is newer than {NEWEST_VERSION}"
+            raise Malformed(4, f"{cause}: {USE_GENERIC_TEXT}")
         self.header_size = cursor.at
         self.sections: dict[int, range] = {}
         while not cursor.done:

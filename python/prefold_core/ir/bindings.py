@@ -40,19 +40,15 @@ class Bindings:
         except ModuleNotFoundError:
             return None
 
-    def skip_op_classes(self) -> None:
-        """Stop the whole process from importing each dialect's Python classes, which prefold never uses."""
-        self._extension.globals.dialect_search_modules = []
-
     @contextmanager
     def without_op_classes(self) -> Iterator[None]:
-        """The same for a while."""
-        searched = list(self._extension.globals.dialect_search_modules)
-        self.skip_op_classes()
+        """Stops the whole process from importing each dialect's Python classes, which prefold never uses."""
+        registry = self._extension.globals
+        searched, registry.dialect_search_modules = list(registry.dialect_search_modules), []
         try:
             yield
         finally:
-            self._extension.globals.dialect_search_modules = searched
+            registry.dialect_search_modules = searched
 
     @contextmanager
     def context(self) -> Iterator[Context]:

@@ -1,17 +1,16 @@
-"""MLIR's reader trusts bytecode: damage can make it crash, spin or fill memory. This turns each into an error."""
+"""Damaged bytecode, and some invalid text, make MLIR crash, spin or fill memory. Here each becomes an error."""
 
 import os
 import resource
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 
-from prefold_core.errors import PrefoldError, Refusal
-from prefold_core.formats.bytecode import Malformed
+from prefold_core.errors import PrefoldError
 from prefold_kernels import explain_crashes
 
-# Sound bytecode needs under a tenth of these.
+# A sound module needs under a tenth of these.
 _SECONDS, _SECONDS_PER_BYTE = 3, 1e-5
 _BYTES, _BYTES_PER_BYTE = 1 << 30, 500
 
@@ -46,7 +45,7 @@ def _within_limits(read: Callable[[], T], size: int) -> T:
 
 
 def contained(read: Callable[[], T], size: int, failure: PrefoldError) -> T:
-    """Read `size` bytes of bytecode. A process that must live on tries it in a fork first."""
+    """Read `size` bytes of ops. A process that must live on tries it in a fork first."""
     if _last_words:
         (usual,) = _last_words
         end_crashes_with(failure)
@@ -57,9 +56,9 @@ def contained(read: Callable[[], T], size: int, failure: PrefoldError) -> T:
     from prefold_core.tensors.worker import run_in_worker
 
     def trial(abandon: object) -> None:
-        with suppress(PrefoldError, Malformed):
-            _within_limits(read, size)
+        # An error comes back too, because MLIR may have corrupted the heap on its way there.
+        _within_limits(read, size)
 
-    if any(isinstance(outcome, Refusal) for outcome in list(run_in_worker([trial]))):
+    if list(run_in_worker([trial])) != [None]:
         raise failure
     return read()

@@ -8,6 +8,8 @@ from prefold_core.ir.bindings import Bindings, Operation, Type
 from prefold_core.ir.types import Element
 from prefold_core.tensors.tensor import Array
 
+_MOST_ELEMENTS = 1 << 40  # that memory could hold; a splat may stand for more
+
 
 @cache
 def _packs_booleans(bindings: Bindings) -> bool:
@@ -22,7 +24,9 @@ def is_inline(bindings: Bindings, op: Operation, attribute: str) -> bool:
 
 def read_inline(bindings: Bindings, op: Operation, attribute: str, element: Element, count: int) -> memoryview | None:
     """One element for a splat, and None for an attribute of another kind. Valid as long as the context."""
-    data = bindings.bridge.dense_data(op, attribute, element.dtype.itemsize, count)
+    data = bindings.bridge.dense_data(op, attribute, element.dtype.itemsize, min(count, _MOST_ELEMENTS))
+    if data is not None and len(data) >= _MOST_ELEMENTS:  # MLIR's own count has overflowed
+        return None
     if data is None or element.bits != 1 or len(data) < 2 or not _packs_booleans(bindings):
         return data
     return np.unpackbits(np.frombuffer(data[: -(-count // 8)], np.uint8), count=count, bitorder="little").data

@@ -6,7 +6,7 @@ from functools import partial
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
-from prefold_core.formats.bytecode import Container, Malformed
+from prefold_core.formats.bytecode import USE_GENERIC_TEXT, Container, Malformed
 from prefold_core.formats.bytecode_reader import split_bytecode
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import shown
@@ -19,17 +19,10 @@ from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
 from prefold_core.ir.walking import ops_named
 
-_USE_GENERIC_TEXT = "print the module as text with --mlir-print-op-generic, using the tool that wrote it"
-
 
 def read_program(bindings: Bindings, source: Source) -> Program:
     """Needs a current context, which must be fresh."""
-    if not source.is_bytecode:
-        return _read_text(bindings, source)
-    try:
-        return _read_bytecode(bindings, source, Container(source.data))
-    except Malformed as fault:
-        raise source.error(fault.offset, fault.cause) from None
+    return _read_bytecode(bindings, source) if source.is_bytecode else _read_text(bindings, source)
 
 
 def _parse(bindings: Bindings, source: Source, ops: bytes) -> Module:
@@ -47,41 +40,51 @@ def _read_text(bindings: Bindings, source: Source) -> Program:
     check_names(ops, source.name)
     bindings.load_rare_dialects(lambda dialect: f"{dialect}.".encode() in ops)
     try:
-        module = _parse(bindings, source, with_boolean_lists(ops))
+        failure = source.error(None, "MLIR's parser crashes or runs out of memory on this text")
+        module = contained(partial(_parse, bindings, source, with_boolean_lists(ops)), len(ops), failure)
     except PrefoldError as error:
         if "custom op" not in error.cause:
             raise
-        raise PrefoldError(error.place, f"{error.cause}; if it is another tool's op, {_USE_GENERIC_TEXT}") from None
+        raise PrefoldError(error.place, f"{error.cause}; if it is another tool's op, {USE_GENERIC_TEXT}") from None
     # Locations that already name "-" were printed by a tool, which gave one to every op.
     if b'"-":' not in ops:
         bindings.bridge.name_source(module.operation, os.fsencode(source.name))
     return Program(bindings, module, resources, source)
 
 
-def _read_bytecode(bindings: Bindings, source: Source, container: Container) -> Program:
-    ops, resources = split_bytecode(source, container)
+def _read_bytecode(bindings: Bindings, source: Source) -> Program:
+    try:
+        ops, resources = split_bytecode(source, container := Container(source.data))
+        names = container.natively_encoded_ops
+    except Malformed as fault:
+        raise source.error(fault.offset, fault.cause) from None
+    bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
+    unknown = {name for name in names if not bindings.ir.Context.current.is_registered_operation(name)}
     cause = f"MLIR's reader fails on this bytecode by {container.producer}; unless it is damaged"
-    failure = source.error(None, f"{cause}, {_USE_GENERIC_TEXT}")
-    module = contained(partial(_parse_bytecode, bindings, source, container, ops), len(ops), failure)
+    failure = source.error(None, f"{cause}, {USE_GENERIC_TEXT}")
+    module = contained(partial(_parse_bytecode, bindings, source, container, ops, unknown), len(ops), failure)
     return Program(bindings, module, resources, source)
 
 
-def _parse_bytecode(bindings: Bindings, source: Source, container: Container, ops: bytes) -> Module:
-    bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
-    context = bindings.ir.Context.current
-    unknown = {name for name in container.natively_encoded_ops if not context.is_registered_operation(name)}
+def _parse_bytecode(bindings: Bindings, source: Source, container: Container, ops: bytes, unknown: set[str]) -> Module:
     try:
         module = _parse(bindings, source, ops)
     except PrefoldError as error:
         lacking = f", and has ops that these bindings lack, such as '{min(unknown)}'" if unknown else ""
-        cause = f"{error.cause}; the bytecode is by {container.producer}{lacking}: {_USE_GENERIC_TEXT}"
+        cause = f"{error.cause}; the bytecode is by {container.producer}{lacking}"
+        cause += f": choose --bindings of the same version, or {USE_GENERIC_TEXT}"
         raise source.error(None, cause) from None
+    if not all(map(bytes.isascii, container.strings)):
+        try:
+            check_names(bindings.bridge.print(module.operation, generic=True, elide=True), source.name)
+        except PrefoldError:
+            raise source.error(None, "the name of an op or an attribute is not UTF-8") from None
     if unknown and (name := _first_with_properties(module, unknown)):
         cause = f"'{name}' is unknown, and only its own dialect can decode its properties from bytecode"
-        raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {_USE_GENERIC_TEXT}")
+        raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {USE_GENERIC_TEXT}")
     if lost := renamed_resource(bindings, container, module):
         cause = f"MLIR cannot read resource {shown(lost)} back from bytecode, because a dialect's attribute holds it"
-        raise source.error(None, f"{cause}: {_USE_GENERIC_TEXT}")
+        raise source.error(None, f"{cause}: {USE_GENERIC_TEXT}")
     return module
 
 

@@ -1,6 +1,7 @@
 """An op, with its regions, as plain data that can be compared and that the engines can read on any thread."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from prefold_core.ir.affine import read_map
@@ -102,10 +103,7 @@ class StepReader:
         return Snapshot(step(op), captures)
 
     def _read_attributes(self, op: Operation) -> tuple[tuple[str, Hashable], ...]:
-        try:
-            named = attributes_of(op)
-        except TypeError:
-            raise Rejected("the bindings cannot read one of its attributes") from None
+        named = attributes_of(op)
         if op.name.startswith("linalg.") and (maps := self._bindings.indexing_maps(op)) is not None:
             named[INDEXING_MAPS] = maps
         # Names with a dot belong to other dialects, and do not change what the op computes.
@@ -122,7 +120,8 @@ class StepReader:
         if isinstance(attribute, ir.DenseI64ArrayAttr | ir.DenseI32ArrayAttr):
             return tuple(attribute)
         if isinstance(attribute, ir.ArrayAttr):
-            return tuple(map(self._decoded, attribute))
+            with suppress(RuntimeError, TypeError):  # the bindings have no class for one of its elements
+                return tuple(map(self._decoded, attribute))
         if isinstance(attribute, ir.AffineMapAttr):
             return read_map(attribute.value)
         if isinstance(attribute, ir.IntegerAttr) and self._is_word(attribute.type):

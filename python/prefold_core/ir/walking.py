@@ -114,7 +114,16 @@ def function_around(op: Operation) -> Operation | None:
     return op if len(op.regions) else None
 
 
+def attribute_of(op: Operation, name: str) -> Attribute:
+    """Also one that the bindings have no class for, such as inline complex elements."""
+    try:
+        return op.attributes[name]
+    except (RuntimeError, TypeError):
+        bindings = bindings_of(op)
+        return bindings.bridge.plain_attribute(op, name, bindings.ir.UnitAttr.get(op.context))
+
+
 def attributes_of(op: Operation) -> dict[str, Attribute]:
-    """Raises TypeError for one that the bindings cannot hold."""
+    # An entry's own `attr` aborts the process on such an attribute.
     found = op.attributes
-    return {entry.name: entry.attr for entry in map(found.__getitem__, range(len(found)))}
+    return {name: attribute_of(op, name) for name in (found[position].name for position in range(len(found)))}

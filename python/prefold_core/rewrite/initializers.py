@@ -11,7 +11,7 @@ from prefold_core.ir.bindings import Attribute, Operation
 from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import function_around, ops_inside, ops_named, producer_of
+from prefold_core.ir.walking import attribute_of, function_around, ops_inside, ops_named, producer_of
 from prefold_core.rewrite.dead_ops import sweep
 
 
@@ -70,11 +70,11 @@ def _constant(program: Program, store: Operation, globals: Globals, types: TypeR
     if op is None:
         return None
     if attribute := constant_attribute(op.name):
-        return op.attributes[attribute]
+        return attribute_of(op, attribute)
     source = globals.of_load.get(op)
     if not source or source.state is not State.CONSTANT or not global_type(source, types):
         return None
-    value = source.op.attributes[source.ops.value] if source.ops.value in source.op.attributes else None  # noqa: SIM401
+    value = attribute_of(source.op, source.ops.value) if source.ops.value in source.op.attributes else None
     # An extern value belongs to its global's name.
     is_extern = value is not None and not is_inline(program.bindings, source.op, source.ops.value)
     return None if is_extern and str(value).startswith(EXTERN) else value

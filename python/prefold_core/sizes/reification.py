@@ -54,10 +54,7 @@ class Lessons:
         self._learnt: dict[Hashable, _Lesson] = {}
 
     def find(self, op: Operation, name: str) -> _Lesson | None:
-        try:
-            attributes = [entry for entry in attributes_of(op).items() if "." not in entry[0]]
-        except TypeError:
-            return None
+        attributes = [entry for entry in attributes_of(op).items() if "." not in entry[0]]
         key = name, *attributes, *operand_types(op), *op.results.types
         if key not in self._learnt:
             if not op.context.is_registered_operation(name) or len(op.successors):

@@ -14,6 +14,8 @@ def only_element(tensor: Tensor) -> Array | None:
     # Weights differ within their first few elements, which costs one page.
     if type(tensor) is Stored and tensor.starts_unevenly():
         return None
+    if tensor.size == 1:
+        return tensor.read((range(1),) * len(tensor.shape)).reshape(()).copy()
     nearest = min(range(len(tensor.shape)), key=lambda axis: tensor.pitches[axis] or 1 << 62, default=None)
     start = tensor.read(tuple(range(min(size, 64 if axis == nearest else 1)) for axis, size in enumerate(tensor.shape)))
     first = np.array(start.flat[0], tensor.dtype)
