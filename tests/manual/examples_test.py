@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import prefold
+from tests.support.folding import run
 
 
 def blocks(language):
@@ -39,3 +40,25 @@ def test_policy_files_load_and_state_the_defaults(tmp_path):
     stated = tomllib.loads(blocks("toml")[0])
     assert stated.pop("preset") == "default"
     assert prefold.Policy(**stated) == prefold.Policy()
+
+
+def test_modules_match_their_patterns(tmp_path):
+    for text in blocks("mlir"):
+        if "// CHECK" in text:
+            (module := tmp_path / "in.mlir").write_text(text)
+            subprocess.run([sys.executable, "-m", "filecheck", module], input=run(module).stdout, check=True)
+
+
+def test_every_option_is_described():
+    options = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", run("--help").stdout.decode().partition("examples:")[0]))
+    assert {option for option in options if f"`{option}" not in Path("docs/usage.md").read_text()} == set()
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in Path("README.md"), *Path("docs").glob("*.md"):
+        for name, anchor in re.findall(r"\]\((?=[\w/-]+\.md|#)([\w/.-]*)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text(), re.MULTILINE)
+            assert anchor in ["", *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)], (
+                page,
+                name,
+            )
