@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prefold_core.analysis.finder import Finder
 from prefold_core.analysis.graph import Literal
 from prefold_core.analysis.marks import Marks
-from prefold_core.analysis.trees import Finder
 from prefold_core.dialects.registry import as_builtin_type
 from prefold_core.errors import Unfoldable, unsupported
 from prefold_core.evaluate.plan import Plan

@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from prefold_core.tensors.progress import stage
@@ -167,7 +168,10 @@ class Builder:
         return done.stdout
 
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[bytes]:
-        pipe, where = subprocess.PIPE, {"cwd": self._folder, "env": self._environment, "preexec_fn": end_with_parent}
+        pipe, where = (
+            subprocess.PIPE,
+            {"cwd": self._folder, "env": self._environment, "preexec_fn": partial(end_with_parent, os.getpid())},
+        )
         with (
             subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **where) as tool,  # type: ignore[call-overload]
             stage(f"building for {self._name}", 0) as advance,

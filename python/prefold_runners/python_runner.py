@@ -67,7 +67,7 @@ def _describe(error: Exception) -> str:
 
 
 def _serve(name: str, inputs: str, outputs: str) -> None:
-    end_with_parent()
+    end_with_parent(os.getppid())
     requests, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.path.insert(0, os.getcwd())

@@ -118,3 +118,36 @@ def test_the_command(tmp_path):
 
     run("-", "-o", tmp_path / "out.mlirbc", input=TEXT)
     assert_folded(run(tmp_path / "out.mlirbc"))
+
+
+def test_the_structural_passes():
+    module = ir.Module.parse(
+        """func.func @f(%x: tensor<?xf32>, %v: vector<2x3xf32>, %n: index) -> (index, vector<2x3xf32>, tensor<4xi32>) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %zero = arith.constant 0.0 : f32
+          %p = tensor.pad %x low[1] high[2] { ^bb0(%i: index): tensor.yield %zero : f32 }
+            : tensor<?xf32> to tensor<?xf32>
+          %size = tensor.dim %p, %c0 : tensor<?xf32>
+          %flat = vector.shape_cast %v : vector<2x3xf32> to vector<6xf32>
+          %r = scf.for %i = %c0 to %n step %c1 iter_args(%a = %flat) -> vector<6xf32> {
+            %b = vector.shape_cast %a : vector<6xf32> to vector<2x3xf32>
+            %c = arith.addf %b, %b : vector<2x3xf32>
+            %d = vector.shape_cast %c : vector<2x3xf32> to vector<6xf32>
+            scf.yield %d : vector<6xf32>
+          }
+          %y = vector.shape_cast %r : vector<6xf32> to vector<2x3xf32>
+          %w = arith.constant dense<[1, 2, 3, 4]> : tensor<4xi32>
+          %same = arith.muli %size, %c1 : index
+          %true = arith.constant true
+          cf.cond_br %true, ^end(%same : index), ^other
+        ^other:
+          cf.br ^end(%n : index)
+        ^end(%s: index):
+          return %s, %y, %w : index, vector<2x3xf32>, tensor<4xi32>
+        }""",
+        ir.Context(),
+    )
+    passes = ["simplify", "resolve-dims", "cancel-pairs", "narrow"]
+    assert list(prefold.fold(module, passes=passes, policy=prefold.Policy(small_bytes=4)).rewrites) == passes
+    assert module.operation.verify() and not re.search("pad|shape_cast|muli|cond_br", str(module))

@@ -34,6 +34,7 @@ def refusal(folder, content):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
+        ("return %w", "return\u00a0%w", r"3:9: error: unexpected character, at U\+00A0 NO-BREAK SPACE"),
         ("return %w", "return %x", r"3:10: error: use of undeclared"),
         ("-> tensor<2xi16>", "-> i1", r"3:3: error: type of return operand"),
         ("return", "npu.return", r"3:3: error: .*npu\.return.*--mlir-print-op-generic"),
@@ -165,3 +166,9 @@ def test_bytecode_nested_past_the_limit_under_a_memory_cap(tmp_path, passes):
     capped = partial(resource.setrlimit, resource.RLIMIT_AS, (2 << 30, 2 << 30))
     done = run(to_bytecode(text, tmp_path / "in"), "--passes", passes, preexec_fn=capped)
     assert (done.returncode, "nested" in done.stderr) == (1, True)
+
+
+def test_an_invisible_character_in_a_policy_is_named(tmp_path):
+    (policy := tmp_path / "policy.toml").write_text('\npreset =\u00a0"all"')
+    with pytest.raises(prefold.PrefoldError, match=r"2:9: error: invalid TOML: .*NO-BREAK SPACE"):
+        prefold.fold_file("absent.mlir", policy=policy)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from prefold_core.analysis.finder import Finder
 from prefold_core.analysis.graph import Node
 from prefold_core.analysis.marks import Marks
-from prefold_core.analysis.trees import Finder
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.evaluate.plan import Limits, Plan

@@ -6,11 +6,11 @@ from math import prod
 import numpy as np
 
 from prefold_core.analysis.conversions import Conversion
+from prefold_core.analysis.finder import Finder
 from prefold_core.analysis.graph import Literal
 from prefold_core.analysis.marks import Marks
 from prefold_core.analysis.scratch_function import ScratchFunction
 from prefold_core.analysis.structured import maps_of
-from prefold_core.analysis.trees import Finder
 from prefold_core.evaluate.plan import Plan
 from prefold_core.evaluate.results import Results
 from prefold_core.ir.bindings import Type

@@ -35,3 +35,12 @@ def key_token(key: bytes) -> bytes:
 def shown(key: bytes) -> str:
     """A key as it appears in a message."""
     return f"'{key.decode(errors='backslashreplace')}'"
+
+
+def odd_character(text: str) -> str:
+    """Words for an error at the start of this text, if the character there is hard to see or to tell from another."""
+    if not re.match(r"[^ -~\t\r\n]", text):
+        return ""
+    import unicodedata
+
+    return f", at U+{ord(text[0]):04X} {unicodedata.name(text[0], '(a control character)')}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from prefold_core.errors import PrefoldError
+from prefold_core.formats.strings import odd_character
 
 _MOST_CHARACTERS = 1 << 24
 
@@ -42,6 +43,7 @@ def read_toml(path: str, noun: str, interpret: Callable[[dict[str, Any]], T]) ->
     except ValueError as error:
         at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
         cause = f"invalid TOML: {str(error).replace(at[0], '') if at else error}"
+        cause += odd_character(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :]) if at else ""
         raise PrefoldError(f"{path}:{at[1]}:{at[2]}" if at else f"{path}:0:0", cause) from None
     except WrongKey as wrong:
         table = _find(text, wrong.table, 0) if wrong.table else None

@@ -9,7 +9,7 @@ from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import USE_GENERIC_TEXT, Container, Malformed
 from prefold_core.formats.bytecode_reader import split_bytecode
 from prefold_core.formats.source import Source
-from prefold_core.formats.strings import shown
+from prefold_core.formats.strings import odd_character, shown
 from prefold_core.formats.text_limits import check_names, check_nesting
 from prefold_core.formats.text_reader import split_text
 from prefold_core.ir.bindings import Bindings, Module
@@ -43,6 +43,10 @@ def _read_text(bindings: Bindings, source: Source) -> Program:
         failure = source.error(None, "MLIR's parser crashes or runs out of memory on this text")
         module = contained(partial(_parse, bindings, source, with_boolean_lists(ops)), len(ops), failure)
     except PrefoldError as error:
+        if error.cause == "unexpected character":
+            line, column = map(int, error.place.rsplit(":", 2)[1:])
+            rest = ops.split(b"\n", line)[line - 1][column - 1 :][:4].decode(errors="replace")
+            raise PrefoldError(error.place, error.cause + odd_character(rest)) from None
         if "custom op" not in error.cause:
             raise
         raise PrefoldError(error.place, f"{error.cause}; if it is another tool's op, {USE_GENERIC_TEXT}") from None

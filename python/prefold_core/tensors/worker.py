@@ -31,12 +31,12 @@ def run_in_worker(tasks: Sequence[Callable[[Abandon], T]]) -> Iterator[T | Refus
     """The outcome of each task. If a worker ends early, the next is forked after the outcomes so far were taken."""
     done = 0
     while done < len(tasks):
-        reading, writing = os.pipe()
+        parent, (reading, writing) = os.getpid(), os.pipe()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # our own threads are idle
             worker = os.fork()
         if not worker:
             os.close(reading)
-            _serve(tasks[done:], os.fdopen(writing, "wb"))
+            _serve(tasks[done:], os.fdopen(writing, "wb"), parent)
         os.close(writing)
         try:
             with open(reading, "rb", 0) as pipe, stage("compiling", len(tasks)) as advance:
@@ -73,7 +73,7 @@ def _receive(pipe: Any, advance: Callable[[int], None]) -> tuple[Any, bool]:
     return pickle.loads(message)  # type: ignore[no-any-return]
 
 
-def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO) -> NoReturn:
+def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO, parent: int) -> NoReturn:
     def send(outcome: Any, alive: bool) -> None:
         message = pickle.dumps((outcome, alive))
         pipe.write(len(message).to_bytes(8, "little") + message)
@@ -84,7 +84,8 @@ def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO) -> NoRetur
         os._exit(0)
 
     try:
-        _detach()
+        _silence()
+        end_with_parent(parent)
         for task in tasks:
             try:
                 send(task(abandon), True)
@@ -98,17 +99,18 @@ def _serve(tasks: Sequence[Callable[[Abandon], Any]], pipe: BinaryIO) -> NoRetur
         os._exit(0)
 
 
-def _detach() -> None:
+def _silence() -> None:
     faulthandler.disable()
     for stream in 1, 2:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    end_with_parent()
 
 
-def end_with_parent() -> None:
+def end_with_parent(parent: int) -> None:
     """And leave no core file when crashing."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    if os.getppid() != parent:  # it has ended already
+        os._exit(1)
