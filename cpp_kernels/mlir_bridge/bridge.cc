@@ -28,10 +28,10 @@ Handle Unwrap(nb::handle object, const std::string& kind) {
   return {PyCapsule_GetPointer(capsule.ptr(), capsule.name())};
 }
 
-// As an object of the same class as `like`.
+// As an object of the same kind as `like`.
 nb::object Wrap(Handle handle, nb::handle like) {
   const auto capsule = nb::cast<nb::capsule>(like.attr("_CAPIPtr"));
-  return like.attr("_CAPICreate")(nb::capsule(handle.pointer, capsule.name()));
+  return like.type().attr("_CAPICreate")(nb::capsule(handle.pointer, capsule.name()));
 }
 
 nb::list Wrap(const std::vector<Handle>& handles, nb::handle like) {

@@ -4,7 +4,7 @@ from prefold_core.dialects import core
 from prefold_core.ir.affine import AffineMap, read_map
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import producer_of, terminator_of
+from prefold_core.ir.walking import position_of, producer_of, terminator_of
 
 
 def maps_of(op: Operation) -> list[AffineMap]:
@@ -14,7 +14,7 @@ def maps_of(op: Operation) -> list[AffineMap]:
 
 
 def _argument_number(op: Operation, value: Value) -> int | None:
-    return int(value.arg_number) if producer_of(value) is None and value.owner == op.regions[0].blocks[0] else None
+    return position_of(value) if producer_of(value) is None and value.owner == op.regions[0].blocks[0] else None
 
 
 def yielded_input(op: Operation, result: int, types: TypeReader) -> Value | None:

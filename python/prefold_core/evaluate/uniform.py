@@ -13,7 +13,7 @@ from prefold_core.dialects.registry import constant_attribute
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import Element, TypeReader
-from prefold_core.ir.walking import producer_of
+from prefold_core.ir.walking import position_of, producer_of
 from prefold_core.numerics.lanes import is_supported, load, real
 from prefold_core.tensors.probe import only_element
 from prefold_core.tensors.stored import Stored
@@ -63,11 +63,11 @@ class Uniforms:
     def _source(self, value: Value, op: Operation | None) -> Value | None:
         if op is None:
             op = value.owner.owner.operation
-            is_input = op.name.startswith("linalg.") and value.arg_number < len(op.operands) - len(op.results)
-            return op.operands[value.arg_number] if is_input else None
+            is_input = op.name.startswith("linalg.") and position_of(value) < len(op.operands) - len(op.results)
+            return op.operands[position_of(value)] if is_input else None
         name = op.name
         if name == "linalg.generic":
-            return yielded_input(op, value.result_number, self._types)
+            return yielded_input(op, position_of(value), self._types)
         return op.operands[0] if name in _MOVERS else None
 
     def _constant(self, op: Operation | None) -> Uniform | None:

@@ -34,6 +34,14 @@ def producer_of(value: Value) -> Operation:
     return getattr(value.owner, "operation", None)
 
 
+def position_of(value: Value) -> int:
+    """Among its op's results, or its block's arguments. Old bindings give neither kind its own class."""
+    if (number := getattr(value, "result_number", getattr(value, "arg_number", None))) is not None:
+        return int(number)
+    producer = producer_of(value)
+    return list(value.owner.arguments if producer is None else producer.results).index(value)
+
+
 def operand_types(op: Operation) -> list[Type]:
     return [value.type for value in op.operands]
 

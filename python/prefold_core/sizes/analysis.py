@@ -6,7 +6,7 @@ from typing import Any
 
 from prefold_core.analysis.flows import FLOWS, Channel, owner_of
 from prefold_core.ir.bindings import Operation, Type, Value
-from prefold_core.ir.walking import all_ops, producer_of
+from prefold_core.ir.walking import all_ops, position_of, producer_of
 from prefold_core.sizes.expression import Size, as_size, unknown
 from prefold_core.sizes.reification import Lessons
 from prefold_core.sizes.rules import Rules, Sized
@@ -158,7 +158,7 @@ class Sizes:
         for operand in op.operands:
             operands.append((yield operand))
         results = rule(op, operands)
-        return self._completed(value, results[value.result_number] if results else None)
+        return self._completed(value, results[position_of(value)] if results else None)
 
     def _carried(self, value: Value, channel: Channel, repeats: bool) -> _Derivation:
         """The size that all sources agree on. In a loop that is guessed from the entry, and then checked."""
