@@ -12,7 +12,8 @@ find_program(PREFOLD_EXECUTABLE prefold HINTS "${CMAKE_CURRENT_LIST_DIR}/../../.
 function(prefold_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "ALL" "INPUT;OUTPUT;POLICY;PRESET;ROUTINES;RUN_ON;EXPORT_PARAMETERS;REPORT"
                         "PASSES;PARAMETERS;OPTIONS;DEPENDS")
-  if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_INPUT OR NOT DEFINED arg_OUTPUT
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR "${arg_KEYWORDS_MISSING_VALUES}" MATCHES "POLICY|PRESET|ROUTINES|RUN_ON"
+     OR NOT DEFINED arg_INPUT OR NOT DEFINED arg_OUTPUT
      OR (DEFINED arg_POLICY AND DEFINED arg_PRESET))
     message(FATAL_ERROR "prefold_add_module(${name}) takes INPUT, OUTPUT, POLICY or PRESET, and its other keywords, "
                         "but got: ${ARGN}")
@@ -32,9 +33,14 @@ function(prefold_add_module name)
         cmake_path(GET file PARENT_PATH folder)
         list(APPEND outputs "${file}")
         list(APPEND folders "${folder}")
+        set_property(GLOBAL PROPERTY "prefold makes ${file}" ${name})
       else()
-        cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" NORMALIZE)
-        list(APPEND inputs "${file}")
+        if(NOT file MATCHES "^\\$<")
+          cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" NORMALIZE)
+        endif()
+        # Without its target too, parallel Make would run the earlier fold twice at once.
+        get_property(maker GLOBAL PROPERTY "prefold makes ${file}")
+        list(APPEND inputs "${file}" ${maker})
       endif()
       list(APPEND words ${flag} "${file}")
     endforeach()

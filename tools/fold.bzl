@@ -1,7 +1,8 @@
 """Rules that fold a module as part of a build, and test what folding gives."""
 
 # A cache in the user's home would be an input that Bazel does not know of.
-_ROUTINES = """export PREFOLD_CACHE=$(mktemp -d)
+_ROUTINES = """PREFOLD_CACHE=$(mktemp -d)
+export PREFOLD_CACHE
 trap 'rm -rf "$PREFOLD_CACHE"' EXIT
 """
 
@@ -35,7 +36,7 @@ def _command(ctx, path_of, extra):
         ("run-on", ctx.attr.run_on),
     ] + [("parameters", path_of(file)) for file in ctx.files.parameters]
     words = ["--%s=%s" % option for option in options if option[1]] + ctx.attr.flags + extra
-    lines = ["set -euo pipefail", _ROUTINES if ctx.attr.routines else ""]
+    lines = ["set -euo pipefail", "unset BUILD_WORKING_DIRECTORY", _ROUTINES if ctx.attr.routines else ""]
     for file in ctx.files.emulation if ctx.attr.routines else []:
         if file.extension == "tar":
             lines.append('tar -xf %s -C "$PREFOLD_CACHE"' % _quoted(path_of(file)))

@@ -9,6 +9,7 @@ from prefold_core.errors import PrefoldError, UsageError
 from prefold_core.formats.output import is_stream
 from prefold_core.formats.source import STANDARD_STREAM
 from prefold_core.parameters.pack import SUFFIXES
+from prefold_core.tensors.memory import OPEN_FILES
 
 
 def same_file(first: str, second: str) -> bool:
@@ -16,6 +17,10 @@ def same_file(first: str, second: str) -> bool:
         return False
     both_exist = os.path.exists(first) and os.path.exists(second)
     return os.path.samefile(first, second) if both_exist else os.path.realpath(first) == os.path.realpath(second)
+
+
+def replaces_input(output: str, input: str) -> bool:
+    return same_file(f"{OPEN_FILES}/0" if input == STANDARD_STREAM else input, output) and not is_stream(output)
 
 
 class Destinations(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 
-from prefold.destinations import Destinations, same_file
+from prefold.destinations import Destinations, replaces_input
 from prefold.options import Path, checked_jobs, checked_options, mounted, policy_file
 from prefold.report import Report
 from prefold.run import Run
@@ -70,7 +70,7 @@ def fold_file(
     input, output = os.fspath(input), os.fspath(output)
     to = Destinations(output, *(None if p is None else os.fspath(p) for p in (report, export_parameters, depfile)))
     to.check(input)
-    in_place, as_bytecode = same_file(input, output), emit_bytecode or output.endswith(".mlirbc")
+    in_place, as_bytecode = replaces_input(output, input), emit_bytecode or output.endswith(".mlirbc")
     printing = Printing(print_debuginfo, print_op_generic, elide_resource_strings_if_larger)
     if split_input_file and (as_bytecode or to.pack):
         raise UsageError("the parts of a split input can only be written as text, with no pack")
@@ -85,6 +85,7 @@ def fold_file(
     settings = [os.fspath(path) for path in (policy_file(policy), routines) if path is not None]
     to.protect(archive.files if archive else (), "mounted")
     to.protect(settings, "read as settings")
+    to.protect(options.manifest.files if options.manifest else (), "the code of a routine")
     failures: list[PrefoldError] = []
 
     with (
@@ -100,7 +101,7 @@ def fold_file(
             with outputs.file(to.report) as descriptor:
                 text = result.to_html(source.name) if as_html else result.to_json()
                 write_at(descriptor, text.encode(errors="backslashreplace"), 0)
-        if to.depfile is not None and not failures:
+        if to.depfile is not None and not (failures or dry_run):
             run.write_depfile(to.depfile, [input, *settings, *(archive.files if archive else ())])
         if failures and not is_stream(output):
             raise _as_one(failures)

@@ -78,4 +78,6 @@ class Run(NamedTuple):
 
             inputs = [*inputs, *files_behind(self.options.manifest, self.options.run_on)]
         with self.outputs.file(path) as descriptor:
-            write_at(descriptor, make_rule(self.to.module, filter(os.path.isfile, inputs)), 0)
+            write_at(
+                descriptor, make_rule(self.to.module, (p for p in inputs if os.path.isfile(p) and p != "/dev/stdin")), 0
+            )

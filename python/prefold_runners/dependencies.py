@@ -12,13 +12,12 @@ from prefold_runners.targets import HOST
 
 def files_behind(manifest: Manifest, run_on: str | None) -> Iterator[str]:
     folder, builders = manifest.folder, dict[str, Builder]()
-    yield manifest.path
+    yield from manifest.files
     for entry in manifest.entries:
         # A routine that cannot be built was not called either, until one of its own files changes.
         with suppress(Fault, ImportError, SyntaxError):
             for target in entry.targets(run_on):
                 code = entry.host_code if target == HOST else entry.code
-                yield from (str(folder / name) for name in (*code.sources, *code.objects))
                 if code.python:
                     (finder := ModuleFinder([str(folder)])).import_hook(code.python.partition(":")[0])
                     yield from filter(None, (vars(module)["__file__"] for module in finder.modules.values()))

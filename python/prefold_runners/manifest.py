@@ -62,6 +62,12 @@ class Manifest(NamedTuple):
     def folder(self) -> Path:
         return Path(self.path).absolute().parent
 
+    @property
+    def files(self) -> list[str]:
+        """The sources and objects that it names."""
+        codes = (code for entry in self.entries for code in (entry.code, entry.host_code))
+        return [str(self.folder / name) for code in codes for name in (*code.sources, *code.objects)]
+
 
 def read_manifest(path: str) -> Manifest:
     return read_toml(path, "manifest", lambda table: _manifest(path, table))

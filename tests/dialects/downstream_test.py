@@ -1,9 +1,11 @@
 """The example of a downstream dialect."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import prefold
@@ -36,3 +38,18 @@ def test_a_lowering_that_fails_keeps_the_tree(tmp_path, name, stage, expected):
 def test_a_name_cannot_be_taken_twice():
     with pytest.raises(ValueError, match="already registered"):
         prefold.register_dialect(prefold.Dialect("tosa", [], bool))
+
+
+def test_ops_that_differ_only_in_their_properties(tmp_path):
+    def scale(op):
+        factor = re.search(r"by = (\d+)", str(op))[1]
+        body = f"%c = arith.constant {factor} : i32 %r = arith.muli %0, %c : i32 return %r : i32"
+        return prefold.from_text(op, body)
+
+    prefold.register_dialect(prefold.Dialect("props", [prefold.rewriting({"props.scale": scale})], bool))
+    text = """func.func @main() -> (i32, i32) {
+      %w = arith.constant 2 : i32
+      %a = "props.scale"(%w) <{a = "}> {", by = 10}> : (i32) -> i32
+      %b = "props.scale"(%w) <{a = "}> {", by = 1000}> : (i32) -> i32
+      return %a, %b : i32, i32 }"""
+    fold(tmp_path, text).assert_returns(np.array(20, "i4"), np.array(2000, "i4"))

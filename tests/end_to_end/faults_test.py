@@ -162,3 +162,26 @@ def test_a_crash_is_an_error(files):
         process.send_signal(signal.SIGSEGV)
         assert "fifo:0:0: error: MLIR or prefold crashed" in process.communicate()[1]
     assert (process.returncode, output.read_bytes()) == (1, b"old")
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_a_redirected_stream_is_added_to(files, name):
+    module, output = files
+    with output.open("ab") as file:
+        subprocess.run([*COMMAND, module, "-o", name], stdout=file, check=True)
+    assert output.read_bytes() == b"old" + run(module).stdout
+
+
+def test_eliding_does_not_overwrite_an_input_that_is_redirected(files):
+    module, size = files[0], files[0].stat().st_size
+    with module.open("rb") as file:
+        assert run("-", "-o", module, "--mlir-elide-resource-strings-if-larger=0", stdin=file).returncode == 2
+    assert module.stat().st_size == size
+
+
+def test_a_caller_that_ignores_its_children(files):
+    earlier = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert prefold.fold_file(*files).folded
+    finally:
+        signal.signal(signal.SIGCHLD, earlier)

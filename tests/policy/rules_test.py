@@ -159,3 +159,11 @@ def test_merging_an_adapter_does_not_dequantise(tmp_path):
     )
     output = fold(tmp_path, b.text(merged))
     assert (output.ops["linalg.matmul"], set(output.reasons)) == (1, {"widening"})
+
+
+def test_what_follows_a_forced_broadcast_folds_in_the_same_run(tmp_path):
+    builder = Builder()
+    wide = builder.broadcast(builder.inline(np.arange(4, dtype="f4")), 0, 40)
+    builder.lines[-1] += " {prefold.fold}"
+    result = builder.transpose(builder.reshape(wide, [16, 10]))
+    fold(tmp_path, builder.text(result)).assert_returns(result.array)

@@ -25,6 +25,8 @@ def test_sources_headers_and_python_modules(tmp_path):
         (tmp_path / name).write_text(text)
     module, policy, routines = (tmp_path / name for name in list(files)[:3])
     report = prefold.fold_file(module, tmp_path / "out", policy=policy, routines=routines, depfile=tmp_path / "out.d")
-    target, *inputs = shlex.split((tmp_path / "out.d").read_text().replace("\\\n", "").replace("$$", "$"))
+    target, *inputs = shlex.split(
+        (tmp_path / "out.d").read_text().replace("\\\n", "").replace("$$", "$").split("\n")[0]
+    )
     assert (len(report.folded), target) == (1, f"{tmp_path}/out:")
     assert {path for path in inputs if path.startswith(str(tmp_path))} == {str(tmp_path / name) for name in files}

@@ -234,3 +234,17 @@ def test_the_cache_follows_what_the_assembler_reads(tmp_path):
     for extra in 1, 100:
         (tmp_path / "extra.bin").write_bytes(bytes([extra]))
         fold(tmp_path, adding(), routines=manifest).assert_returns(W + 5 + extra)
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_the_properties_of_an_unregistered_op_count_as_attributes(tmp_path, listed):
+    (tmp_path / "mine.py").write_text("def scale(x, by=1): return x * by")
+    manifest = '[routine.scale]\nop = "npu.scale"\npython = "mine:scale"\n' + 'attributes = ["by"]' * listed
+    (tmp_path / "routines.toml").write_text(manifest)
+    text = """func.func @main() -> (i32, i32) {
+      %w = arith.constant 2 : i32
+      %a = "npu.scale"(%w) <{by = 10 : i32}> : (i32) -> i32
+      %b = "npu.scale"(%w) <{by = 1000 : i32}> : (i32) -> i32
+      return %a, %b : i32, i32 }"""
+    output = fold(tmp_path, text, routines=tmp_path / "routines.toml")
+    assert output.results == ([np.int32(n).tobytes() for n in (20, 2000)] if listed else [None, None])

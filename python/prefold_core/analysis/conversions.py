@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from prefold_core.analysis.flows import FLOWS
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import constant_attribute
+from prefold_core.dialects.registry import constant_attribute, hidden_properties
 from prefold_core.dialects.rewriting import cloned
 from prefold_core.ir.bindings import Operation, Type, Value
 from prefold_core.ir.steps import Rejected, StepReader
@@ -71,5 +71,5 @@ def conversion(op: Operation, position: int, steps: StepReader) -> Conversion | 
         ]
     except Rejected:
         return None
-    signature = step, position, *settings, *operand_types(op), op.results[0].type
+    signature = step, hidden_properties(op), position, *settings, *operand_types(op), op.results[0].type
     return Conversion(op, position, signature, settings.count(None) == 1)

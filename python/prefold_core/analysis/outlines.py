@@ -8,7 +8,7 @@ from prefold_core.analysis.loads import Loads
 from prefold_core.analysis.reach import Contents
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute
+from prefold_core.dialects.registry import constant_attribute, hidden_properties
 from prefold_core.dialects.rewriting import cloned, create
 from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
@@ -125,7 +125,7 @@ def _signature(op: Operation, arguments: list[bindings.Value], baked: _Baked, pa
     parts: list[Hashable] = [len(arguments), *(value.type for value in arguments)]
     for each in *baked.values(), *parameters, op:
         operands = tuple(numbers.get(value, value.type) for value in each.operands)
-        parts.append((each.name, operands, *attributes_of(each).items(), *each.results.types))
+        parts.append((each.name, operands, hidden_properties(each), *attributes_of(each).items(), *each.results.types))
     return tuple(parts)
 
 

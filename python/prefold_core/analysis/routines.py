@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from prefold_core.dialects.core import CALL
 from prefold_core.errors import Reason, Unfoldable
-from prefold_core.ir.bindings import Operation
+from prefold_core.ir.bindings import Operation, bindings_of
+from prefold_core.ir.properties import properties_text
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import attributes_of
 from prefold_core.tensors.tensor import Tensor
@@ -64,12 +66,22 @@ def scalars_of(op: Operation, routine: Routine, types: TypeReader) -> tuple[tupl
     """Raises Unfoldable if the op says anything that the routine would not hear."""
     if len(op.regions):
         raise _unclear("It has a region, which a routine cannot take. Pass what it needs as operands.")
-    found = attributes_of(op)
+    found = attributes_of(op) | _hidden_properties(op)
     for name in sorted(found.keys() - {*routine.attributes, *routine.ignored_attributes}):
         if not _is_neutral(op.name, name, found[name]):
             advice = "List it under attributes or ignore_attributes in the manifest."
             raise _unclear(f"Its routine would not see the attribute '{name}'. {advice}")
     return tuple(_scalar(name, found.get(name), types) for name in routine.attributes)
+
+
+def _hidden_properties(op: Operation) -> dict[str, Any]:
+    if op.context.is_registered_operation(op.name) or not (text := properties_text(op)):
+        return {}
+    ir = bindings_of(op).ir
+    with suppress(ir.MLIRError):
+        holder = ir.Module.parse(b'"prefold.holder"() %s : () -> ()' % text)
+        return attributes_of(holder.body.operations[0].operation)
+    raise _unclear("Its properties have no names, so a routine cannot take them. Write them as a dictionary.")
 
 
 def _is_neutral(op_name: str, name: str, attribute: Any) -> bool:

@@ -8,19 +8,22 @@ from prefold_core.dialects import core
 from prefold_core.dialects.dialect import Dialect, OwnTypes
 from prefold_core.dialects.globals import DEFINITIONS
 from prefold_core.errors import PrefoldError
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.properties import properties_text
 from prefold_core.ir.types import ValueType
 
 ENTRY_POINT_GROUP = "prefold.dialects"
 _BUILT_IN = frozenset(["chlo", "stablehlo", "tm_tensor", "torch", "torch_c", "tosa"])
 # Never worth a search of the installed packages.
 _UPSTREAM = core.DIALECTS | {"bufferization", "builtin", "memref", "ml_program"}
+_KNOWN = _BUILT_IN | _UPSTREAM
 
 _registered: dict[str, Dialect] = {}
 
 
 def register_dialect(dialect: Dialect) -> None:
     """Make a dialect's ops foldable in this process."""
-    if dialect.name in _BUILT_IN | _UPSTREAM or _registered.setdefault(dialect.name, dialect) != dialect:
+    if dialect.name in _KNOWN or _registered.setdefault(dialect.name, dialect) != dialect:
         raise ValueError(f"the dialect '{dialect.name}' is already registered")
     find_dialect.cache_clear()
 
@@ -87,3 +90,9 @@ def cast_op(type: ValueType) -> str:
 def is_pure(op_name: str) -> bool:
     dialect = dialect_of(op_name)
     return dialect.folds(op_name) if dialect else core.is_pure(op_name)
+
+
+def hidden_properties(op: Operation) -> bytes:
+    """What a key for the op needs beside its attributes. Built-in dialects offer all their properties as those."""
+    is_plain = op.name.partition(".")[0] in _KNOWN and op.context.is_registered_operation(op.name)
+    return b"" if is_plain else properties_text(op)

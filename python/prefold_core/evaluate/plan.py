@@ -16,6 +16,7 @@ from prefold_core.evaluate.traits import overall_motion, stored_path
 from prefold_core.ir.bindings import Bindings
 from prefold_core.policy.measures import Holes, Measure
 from prefold_core.tensors.absent import Absent
+from prefold_core.tensors.spill import Spill
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.uninitialised import Uninitialised
 from prefold_core.tensors.workspace import Workspace
@@ -173,6 +174,11 @@ class Plan:
 
 
 def _data(literal: Literal, value: Value, assume_data: bool) -> Tensor:
+    if literal.data is not None and literal.data.repeats:
+        # An earlier round has chosen to store it, so what repeated is now data like any other.
+        stored = Spill(literal.data)
+        stored.repeats = False
+        return stored
     if literal.data is not None:
         return literal.data
     missing = missing_data(literal.resource or b"")

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import signal
 import stat
 import sys
@@ -22,7 +23,7 @@ def _writing(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         name = "<stdout>" if path == STANDARD_STREAM else path
-        raise PrefoldError(name, f"cannot write the file: {error.strerror}") from None
+        raise PrefoldError(name, f"cannot write the file: {error.strerror or 'it has no descriptor'}") from None
 
 
 def hidden_name(folder: str) -> str:
@@ -34,9 +35,19 @@ def _remove(path: str) -> None:
         os.unlink(path)
 
 
+def _own_descriptor(path: str) -> int | None:
+    """A shell may have opened a file there, and written to it."""
+    if path == STANDARD_STREAM:
+        return sys.stdout.fileno()
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", path)
+    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(path)
+
+
 def is_stream(path: str) -> bool:
     """Pipes and devices can be neither renamed over nor written by offset."""
-    return path == STANDARD_STREAM or (os.path.exists(path) and not os.path.isfile(path))
+    if path == STANDARD_STREAM or _own_descriptor(path) is not None or path.endswith(os.sep):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 class _Replacement:
@@ -120,10 +131,11 @@ class Outputs:
 
     def _send_streams(self) -> None:
         for path, spool in self._spools:
-            standard, offset = path == STANDARD_STREAM, 0
-            with _writing(path), open(sys.stdout.fileno() if standard else path, "wb", closefd=not standard) as target:
-                while chunk := os.pread(spool, 1 << 20, offset):
-                    offset += target.write(chunk)
+            with _writing(path):
+                own, offset = _own_descriptor(path), 0
+                with open(path if own is None else own, "wb", closefd=own is None) as target:
+                    while chunk := os.pread(spool, 1 << 20, offset):
+                        offset += target.write(chunk)
 
     def _replace_files(self) -> None:
         several = len(self._files) > 1

@@ -1,7 +1,6 @@
 """Reads a file into a Program."""
 
 import os
-import re
 from functools import partial
 
 from prefold_core.errors import PrefoldError
@@ -17,6 +16,7 @@ from prefold_core.ir.containment import contained
 from prefold_core.ir.locations import first_error
 from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
+from prefold_core.ir.properties import properties_text
 from prefold_core.ir.walking import ops_named
 
 
@@ -83,18 +83,10 @@ def _parse_bytecode(bindings: Bindings, source: Source, container: Container, op
             check_names(bindings.bridge.print(module.operation, generic=True, elide=True), source.name)
         except PrefoldError:
             raise source.error(None, "the name of an op or an attribute is not UTF-8") from None
-    if unknown and (name := _first_with_properties(module, unknown)):
+    if name := next((op.name for op in ops_named(module.operation, unknown) if properties_text(op)), None):
         cause = f"'{name}' is unknown, and only its own dialect can decode its properties from bytecode"
         raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {USE_GENERIC_TEXT}")
     if lost := renamed_resource(bindings, container, module):
         cause = f"MLIR cannot read resource {shown(lost)} back from bytecode, because a dialect's attribute holds it"
         raise source.error(None, f"{cause}: {USE_GENERIC_TEXT}")
     return module
-
-
-def _first_with_properties(module: Module, names: set[str]) -> str | None:
-    for op in ops_named(module.operation, names):
-        text = op.get_asm(binary=True, large_elements_limit=0, use_local_scope=True)
-        if re.match(rb'[^"]*"[^"]*"\([^)]*\)(\[[^\]]*\])? <', text):
-            return str(op.name)
-    return None

@@ -10,7 +10,7 @@ from prefold_core.ir.bindings import Operation
 from prefold_core.policy import views
 from prefold_core.policy.candidate import Candidate
 from prefold_core.policy.growth import Growth, is_needed, is_reached
-from prefold_core.policy.measures import Measures
+from prefold_core.policy.measures import Measures, Motion
 from prefold_core.policy.rules import LIMITS, PREFERENCES, Context, absorbed_values, is_scaffolding, judge
 from prefold_core.policy.settings import Policy
 from prefold_core.policy.timing import AT_LOAD, Bounds
@@ -86,7 +86,9 @@ class Cutter:
             if not node.literal and node not in running and is_reached(node, running)
         }
         kept = {node: refusals[node] for node in graph.nodes if node in running}
-        final = folded.keys().isdisjoint(growth.contested) and not any(_may_change(node, kept, folded) for node in kept)
+        final = folded.keys().isdisjoint(growth.contested) and not any(
+            _may_change(node, kept, folded, self._measures) for node in kept
+        )
         return Cut(folded, kept, growth.spent, final)
 
     def _refusals(self, failures: Mapping[Node, Refusal], of_live_data: set[Node]) -> dict[Node, Refusal | None]:
@@ -151,11 +153,17 @@ class Cutter:
         return bool(new)
 
 
-def _may_change(node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping[Node, object]) -> bool:
+def _may_change(
+    node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping[Node, object], measures: Measures
+) -> bool:
     refusal = kept[node]
     if refusal is None:  # a fill may lose the last op that it initialises
         return node.initialises == Initialises.SOME_USERS and any(user not in kept for user in node.results[0].users)
-    if refusal.reason == Reason.BROADCAST and len(node.inputs) == 1:
+    if (
+        refusal.reason == Reason.BROADCAST
+        and len(node.inputs) == 1
+        and measures[node.results[0]].motion is Motion.REPEAT
+    ):
         return False
     # An input may turn out to be a splat, or be an operand that a lowering needs to see as a constant.
     return any(value.node in folded for value in node.constant_inputs)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from prefold_core.analysis.scratch_function import ScratchFunction
+from prefold_core.dialects.registry import hidden_properties
 from prefold_core.dialects.rewriting import create
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import attributes_of, operand_types, ops_inside
@@ -55,7 +56,7 @@ class Lessons:
 
     def find(self, op: Operation, name: str) -> _Lesson | None:
         attributes = [entry for entry in attributes_of(op).items() if "." not in entry[0]]
-        key = name, *attributes, *operand_types(op), *op.results.types
+        key = name, hidden_properties(op), *attributes, *operand_types(op), *op.results.types
         if key not in self._learnt:
             if not op.context.is_registered_operation(name) or len(op.successors):
                 return None

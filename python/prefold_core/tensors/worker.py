@@ -13,6 +13,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from prefold_core.errors import PrefoldError, Refusal, Unfoldable, unsupported
@@ -50,8 +51,9 @@ def run_in_worker(tasks: Sequence[Callable[[Abandon], T]]) -> Iterator[T | Refus
                     advance(1)
                     yield outcome
         finally:
-            os.kill(worker, signal.SIGKILL)
-            os.waitpid(worker, 0)
+            with suppress(ChildProcessError, ProcessLookupError):  # the caller may ignore SIGCHLD
+                os.kill(worker, signal.SIGKILL)
+                os.waitpid(worker, 0)
 
 
 def _receive(pipe: Any, advance: Callable[[int], None]) -> tuple[Any, bool]:
