@@ -219,9 +219,11 @@ void CheckFunctions(Choices& choices) {
   for (int i = 0; i < 4; ++i)
     x[i] = is_moderate ? static_cast<int32_t>(arguments.Bits(i, 4)) / 0x1p28 : arguments.Real(i, item);
   const double result = RealFunction(real, narrow, x[0], x[1], x[2]);
-  Digest(result);
+  Digest(narrow ? static_cast<float>(result) : result);
+  // Infinities, overflow and the sign of a zero are left to the C library.
+  const bool is_portable = is_moderate && (x[0] != 0 || x[1] != 0) && (x[2] != 0 || x[3] != 0);
   ComplexFunction(complex, x, x + 2);
-  Digest(x[0]), Digest(x[1]);
+  if (is_portable) Digest(x[0] + 0.0), Digest(x[1] + 0.0);
 }
 
 constexpr void (*kChecks[])(Choices&) = {CheckCopy,
