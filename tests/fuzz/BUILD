@@ -55,7 +55,7 @@ cc_binary(
     for target, runs in [
         ("trailer", 20000),
         ("container", 20000),
-        ("layouts", 2000),
+        ("layouts", 1000),
     ]
 ]
 

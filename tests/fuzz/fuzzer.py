@@ -7,6 +7,15 @@ from pathlib import Path
 
 import atheris
 
+# The sanitizer's library has stubs for the coverage hooks, which would hide libFuzzer's own.
+_PRELOADED = os.environ.get("LD_PRELOAD", "")
+if "asan" in _PRELOADED and "with_fuzzer" not in _PRELOADED:
+    library = Path(atheris.path(), "ubsan_with_fuzzer.so")
+    options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    os.execve(
+        sys.executable, sys.orig_argv, os.environ | {"LD_PRELOAD": f"{library} {_PRELOADED}", "ASAN_OPTIONS": options}
+    )
+
 with atheris.instrument_imports(include=["prefold_core.formats", "prefold_core.tensors"]):
     from tests.fuzz import layout_target, reader_targets
 

@@ -53,7 +53,7 @@ def check_text(data):
         if group == BUILTIN:
             assert (entry[0].to_bytes(4, "little") + entry[1]).hex().encode() in data.lower()
     os.ftruncate(_COPY, 0)
-    write_text(_COPY, b"", resources, Workspace(1), None)
+    write_text(_COPY, _OPS.encode(), resources, Workspace(1), None)
     _, again = split_text(Source("copy", MappedFile(_COPY)))
     assert (_plain(again), again.unknown_sections) == (entries, resources.unknown_sections)
 
