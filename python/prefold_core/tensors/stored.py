@@ -14,7 +14,7 @@ SPAN_BYTES = 10 << 20
 
 class Stored(Tensor):
     chars_per_byte = 1
-    tile_bytes = 2 << 20  # a copy is so quick that the steps around each tile count
+    tile_bytes = 3 << 20  # a copy is so quick that the steps around each tile count
 
     def __init__(self, memory: Memory, offset: int, size: int, dtype: DType) -> None:
         self.memory, self.offset = memory, offset
