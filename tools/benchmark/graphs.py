@@ -59,7 +59,7 @@ class Graph(NamedTuple):
 _GRAPHS = {
     "ten lines": Graph(_weights(4), (8,)),
     "dynamic transposes": Graph(
-        _dynamic_chain, (1_000, 10_000), "resolve-dims", ("--resolve-shaped-type-result-dims", "--cse")
+        _dynamic_chain, (1_000, 2_500, 10_000), "resolve-dims", ("--resolve-shaped-type-result-dims", "--cse")
     ),
     "a weight in every 20 ops": Graph(_weights(20)),
     "a weight in every 4 ops": Graph(_weights(4)),
