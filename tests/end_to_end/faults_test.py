@@ -185,3 +185,11 @@ def test_a_caller_that_ignores_its_children(files):
         assert prefold.fold_file(*files).folded
     finally:
         signal.signal(signal.SIGCHLD, earlier)
+
+
+def test_a_caller_that_cannot_fork(files, monkeypatch):
+    def refuse():
+        raise BlockingIOError
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert prefold.fold_file(*files).folded

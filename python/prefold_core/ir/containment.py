@@ -4,7 +4,7 @@ import os
 import resource
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from prefold_core.errors import PrefoldError
@@ -35,12 +35,12 @@ def _limited(kind: int, limit: float) -> Iterator[None]:
 
 
 def _within_limits(read: Callable[[], T], size: int) -> T:
-    with open("/proc/self/statm", "rb") as sizes:
-        held = int(sizes.read().split()[5]) * resource.getpagesize()
-    with (
-        _limited(resource.RLIMIT_CPU, time.process_time() + 1 + _SECONDS + size * _SECONDS_PER_BYTE),
-        _limited(resource.RLIMIT_DATA, held + _BYTES + size * _BYTES_PER_BYTE),
-    ):
+    with ExitStack() as limits:
+        seconds = time.process_time() + 1 + _SECONDS + size * _SECONDS_PER_BYTE
+        limits.enter_context(_limited(resource.RLIMIT_CPU, seconds))
+        with suppress(OSError), open("/proc/self/statm", "rb") as sizes:  # a sandbox may have no /proc
+            held = int(sizes.read().split()[5]) * resource.getpagesize()
+            limits.enter_context(_limited(resource.RLIMIT_DATA, held + _BYTES + size * _BYTES_PER_BYTE))
         return read()
 
 
@@ -59,6 +59,7 @@ def contained(read: Callable[[], T], size: int, failure: PrefoldError) -> T:
         # An error comes back too, because MLIR may have corrupted the heap on its way there.
         _within_limits(read, size)
 
-    if list(run_in_worker([trial])) != [None]:
-        raise failure
+    with suppress(OSError):  # a caller that cannot fork can still read sound modules
+        if list(run_in_worker([trial])) != [None]:
+            raise failure
     return read()
