@@ -4,7 +4,7 @@ from collections import Counter
 
 from prefold_core.analysis.graph import Node
 from prefold_core.dialects.globals import STORES
-from prefold_core.dialects.registry import dialect_of
+from prefold_core.dialects.registry import dialect_of, needs_constant
 from prefold_core.evaluate.narrowing import narrowed
 from prefold_core.evaluate.plan import Plan
 from prefold_core.policy.growth import stored_bytes
@@ -24,7 +24,7 @@ def run(job: Job) -> bool:
 def _narrow(job: Job) -> bool:
     program, policy, plan = job.program, job.options.policy, job.plan({})
     graph, before = plan.graph, stored_bytes(plan.graph, plan.measures)
-    namers = Counter(node.literal.resource for node in graph.nodes if node.literal and node.literal.resource)
+    namers = graph.namers()
     found = {}
     for node in [node for node in graph.nodes if _may_narrow(job, plan, node, namers)]:
         (value,), dialect = node.results, dialect_of(node.step.name)
@@ -45,12 +45,12 @@ def _narrow(job: Job) -> bool:
     return bool(found)
 
 
-def _may_narrow(job: Job, plan: Plan, node: Node, namers: Counter[bytes]) -> bool:
+def _may_narrow(job: Job, plan: Plan, node: Node, namers: Counter[bytes | None]) -> bool:
     """Whether it is a large constant whose wide data would go."""
     literal, value = node.literal, node.results[0]
     if not literal or not literal.data or literal.stays or node.mark or node.unused or value.type.kind != "tensor":
         return False
-    if literal.resource in plan.graph.pinned or namers[literal.resource or b""] > 1:
+    if literal.resource in plan.graph.pinned or namers[literal.resource] > 1:
         return False
     if plan.measures[value].stored_bytes <= job.options.policy.small_bytes or (
         literal.form and not job.program.parameters.pack
@@ -59,9 +59,4 @@ def _may_narrow(job: Job, plan: Plan, node: Node, namers: Counter[bytes]) -> boo
     results = [op.results[0] for op in node.ops]
     uses = ((use.owner.operation.name, use.operand_number) for result in results for use in result.uses)
     is_static = all(job.types.read(result.type) == value.type for result in results)
-    return is_static and not any(name in STORES or _needs_constant(name, position) for name, position in uses)
-
-
-def _needs_constant(user: str, position: int) -> bool:
-    dialect = dialect_of(user)
-    return bool(dialect and position in dialect.constant_operands.get(user, ()))
+    return is_static and not any(name in STORES or needs_constant(name, position) for name, position in uses)

@@ -4,11 +4,6 @@ load("//cpp_kernels:extension.bzl", "COPTS")
 load("//tests:pytest.bzl", "pytest_file")
 load("//tools:command.bzl", "python_command")
 
-CHECKS = [
-    "kernel_checks.cc",
-    "kernel_checks.h",
-]
-
 cc_library(
     name = "kernel_checks",
     srcs = ["kernel_checks.cc"],
@@ -67,7 +62,9 @@ python_command(
 # Manual, because the first build of a C++ library for the target takes minutes.
 genrule(
     name = "cross_compile",
-    srcs = CHECKS + [
+    srcs = [
+        "kernel_checks.cc",
+        "kernel_checks.h",
         "seeded_main.cc",
         "//cpp_kernels:sources",
     ],

@@ -1,5 +1,6 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from enum import IntEnum
 from typing import NamedTuple
@@ -138,3 +139,7 @@ class Graph(NamedTuple):
     pinned: frozenset[bytes]  # blobs that stay whatever is folded
     outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable
     types: TypeReader
+
+    def namers(self) -> Counter[bytes | None]:
+        """How many nodes name each resource."""
+        return Counter(node.literal.resource for node in self.nodes if node.literal and node.literal.resource)

@@ -7,7 +7,7 @@ from prefold_core.analysis.graph import Value
 from prefold_core.analysis.loads import Loads
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
+from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure, needs_constant
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.text_limits import DEEPEST
 from prefold_core.ir import bindings
@@ -63,9 +63,9 @@ class Reach:
         return found
 
     def _must_stay_constant(self, user: str, position: int, value: Value) -> bool:
-        literal, dialect = value.node.literal and not value.node.literal.is_late, dialect_of(user)
-        if dialect:
-            return bool(literal) and position in dialect.constant_operands.get(user, ())
+        literal = value.node.literal and not value.node.literal.is_late
+        if dialect_of(user):
+            return bool(literal) and needs_constant(user, position)
         return bool(literal) and value.type.element.name == "index" and value.type.kind == "scalar"
 
     def _add_parameter(self, last: Operation, found: Contents) -> None:

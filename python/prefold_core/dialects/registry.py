@@ -87,6 +87,12 @@ def cast_op(type: ValueType) -> str:
     return types.cast if types else core.CAST
 
 
+def needs_constant(op_name: str, position: int) -> bool:
+    """Whether the op's lowering can only take this operand as a constant."""
+    dialect = dialect_of(op_name)
+    return bool(dialect and position in dialect.constant_operands.get(op_name, ()))
+
+
 def is_pure(op_name: str) -> bool:
     dialect = dialect_of(op_name)
     return dialect.folds(op_name) if dialect else core.is_pure(op_name)

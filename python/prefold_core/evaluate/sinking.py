@@ -4,7 +4,6 @@ The layout is applied to each operand as the loops see it. Where an operand then
 map is still a projected permutation, and its new arrangement is a constant.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
@@ -61,9 +60,7 @@ class _Planner:
     def __init__(self, plan: Plan, cut: Cut, small_bytes: int, exporting: bool) -> None:
         self._exporting = exporting
         self._plan, self._cut, self._small_bytes = plan, cut, small_bytes
-        self._namers: Counter[bytes | None] = Counter(
-            n.literal.resource for n in plan.graph.nodes if n.literal and n.literal.resource
-        )
+        self._namers = plan.graph.namers()
         self.taken: set[Node] = set()
         self.computes = False  # the walk has passed an elementwise op
 

@@ -1,7 +1,7 @@
 """Takes the way that a branch on a constant takes."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from prefold_core.ir.bindings import Operation, bindings_of
@@ -11,8 +11,9 @@ from prefold_core.ir.types import Element
 from prefold_core.ir.walking import identity, replace_uses, successors_of, terminator_of
 
 
-def _signed(number: int, bits: int) -> int:
-    return number - (number >> bits - 1 << bits)
+def _way_taken(cases: Iterable[int], number: int, bits: int) -> int:
+    """The default comes first. `number` is unsigned."""
+    return next((way for way, case in enumerate(cases, 1) if case % (1 << bits) == number), 0)
 
 
 def _inline(op: Operation, region: Any) -> None:
@@ -29,8 +30,7 @@ def _if(op: Operation, number: int) -> None:
 
 
 def _index_switch(op: Operation, number: int) -> None:
-    cases = list(op.attributes["cases"])
-    _inline(op, op.regions[1 + cases.index(_signed(number, 64)) if _signed(number, 64) in cases else 0])
+    _inline(op, op.regions[_way_taken(op.attributes["cases"], number, 64)])
 
 
 def _jump(op: Operation, chosen: int, counts: list[int]) -> Operation:
@@ -52,9 +52,9 @@ def _switch(op: Operation, number: int) -> Operation:
     attributes, element = op.attributes, Element(str(type := op.operands[0].type), type.width)
     size, count = element.dtype.itemsize, len(op.successors) - 1
     data = (count and read_inline(bindings_of(op), op, "case_values", element, count)) or b""
-    cases = [int.from_bytes(data[at : at + size], "little") % (1 << type.width) for at in range(0, len(data), size)]
+    cases = [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
     counts = [attributes["operandSegmentSizes"][1], *attributes["case_operand_segments"]]
-    return _jump(op, 1 + cases.index(number) if number in cases else 0, counts)
+    return _jump(op, _way_taken(cases, number, type.width), counts)
 
 
 # Each leaves the op with no users, to be erased whatever it holds, and gives any jump that it made.
