@@ -15,6 +15,7 @@ _LAYERS = [
     "python/prefold_core/sizes",
     "python/prefold_core/policy",
     "python/prefold_core/numerics",
+    "python/prefold_core/references",
     "python/prefold_core/compiled",
     "python/prefold_core/evaluate",
     "python/prefold_core/rewrite",

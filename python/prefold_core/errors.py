@@ -77,5 +77,10 @@ def too_much_work(cause: str) -> Unfoldable:
     return Unfoldable(Reason.WORK, f"It is too much work: {cause}. To fold it, raise work_steps or loop_trips.")
 
 
+def not_admitted(op_name: str, objection: str) -> Unfoldable:
+    cause = f"'{op_name}' {objection} is not admitted: its dialect's reference has not confirmed that lowering."
+    return Unfoldable(Reason.UNSUPPORTED, f"{cause} To fold it, compute it before the export.")
+
+
 def unsupported(cause: str) -> Unfoldable:
     return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. Express it with other ops to fold it.")

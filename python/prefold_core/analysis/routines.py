@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from prefold_core.dialects.core import CALL
 from prefold_core.errors import Reason, Unfoldable
 from prefold_core.ir.bindings import Operation, bindings_of
-from prefold_core.ir.properties import properties_text
+from prefold_core.ir.properties import properties_of
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import attributes_of
 from prefold_core.tensors.tensor import Tensor
@@ -75,12 +75,10 @@ def scalars_of(op: Operation, routine: Routine, types: TypeReader) -> tuple[tupl
 
 
 def _hidden_properties(op: Operation) -> dict[str, Any]:
-    if op.context.is_registered_operation(op.name) or not (text := properties_text(op)):
+    if op.context.is_registered_operation(op.name):
         return {}
-    ir = bindings_of(op).ir
-    with suppress(ir.MLIRError):
-        holder = ir.Module.parse(b'"prefold.holder"() %s : () -> ()' % text)
-        return attributes_of(holder.body.operations[0].operation)
+    with suppress(bindings_of(op).ir.MLIRError):
+        return properties_of(op)
     raise _unclear("Its properties have no names, so a routine cannot take them. Write them as a dictionary.")
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from prefold_core.analysis.graph import Outline
 from prefold_core.compiled import scratch
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import find_dialect
-from prefold_core.errors import Refusal, unsupported
+from prefold_core.dialects.registry import as_builtin_type, find_dialect, row_of
+from prefold_core.errors import Refusal, not_admitted, unsupported
 from prefold_core.ir.bindings import Bindings, Operation, Value
 from prefold_core.ir.inline_data import read_inline
 from prefold_core.ir.steps import Rejected, Step, StepReader
@@ -48,6 +48,7 @@ def _lower(bindings: Bindings, outline: Outline, abandon: Abandon) -> Lowered:
     module = scratch.parse_outline(bindings, outline)
     if len(outline.functions) > 1:
         inline_calls(bindings, module)
+    require_admitted(bindings, module)
     for dialect in filter(None, map(find_dialect, outline.dialects)):
         scratch.run_stages(bindings, dialect.lowering, module)
     scratch.transform(bindings, module, [([core.SOFTMAX], _SOFTMAX)])
@@ -66,6 +67,13 @@ def _lower(bindings: Bindings, outline: Outline, abandon: Abandon) -> Lowered:
     except Rejected:
         return Lowered(code, arguments, results, None)  # type: ignore[arg-type]
     return Lowered(code, arguments, results, lines, returns)  # type: ignore[arg-type]
+
+
+def require_admitted(bindings: Bindings, module: Operation) -> None:
+    types = TypeReader(bindings, as_builtin_type)
+    for op in all_ops(module.operation):
+        if (row := row_of(op.name)) and (objection := row.objection(op, types)):
+            raise not_admitted(op.name, objection)
 
 
 def inline_calls(bindings: Bindings, module: Operation) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from prefold_core.dialects.table import Table
+from prefold_core.ir.bindings import Module, Operation
 from prefold_core.tensors.tensor import Shape
 
 # A pass pipeline, as it would stand inside `builtin.module(...)`, or a function that rewrites a module in place.
-Stage = str | Callable[[Any], None]
-
+Stage = str | Callable[[Module], None]
 
 ADD, SUBTRACT = ("arith.addf", "arith.addi"), ("arith.subf", "arith.subi")
 MULTIPLY, DIVIDE = ("arith.mulf", "arith.muli"), ("arith.divf", "arith.divsi")
@@ -44,3 +45,7 @@ class Dialect(NamedTuple):
     arithmetic: Mapping[str, tuple[str | None, str | None]] = {}
     # The op that widens a tensor's elements, with signed integers. `narrow` needs it.
     cast: str | None = None
+    # Of a built-in dialect: the types and attributes with which each op folds.
+    table: Table | None = None
+    # Whether an op that does not fold may change its operand at this position, which is not data but, say, a list.
+    may_change: Callable[[Operation, int], bool] = lambda op, position: False

@@ -7,6 +7,7 @@ from typing import Any
 from prefold_core.dialects import core
 from prefold_core.dialects.dialect import Dialect, OwnTypes
 from prefold_core.dialects.globals import DEFINITIONS
+from prefold_core.dialects.table import Row
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.properties import properties_text
@@ -96,6 +97,11 @@ def needs_constant(op_name: str, position: int) -> bool:
 def is_pure(op_name: str) -> bool:
     dialect = dialect_of(op_name)
     return dialect.folds(op_name) if dialect else core.is_pure(op_name)
+
+
+def row_of(op_name: str) -> Row | None:
+    dialect = dialect_of(op_name)
+    return dialect.table.get(op_name) if dialect and dialect.table else None
 
 
 def hidden_properties(op: Operation) -> bytes:

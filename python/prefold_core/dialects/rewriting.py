@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from prefold_core.dialects.dialect import Stage
 from prefold_core.ir.bindings import Module, Operation, Value, bindings_of
 from prefold_core.ir.walking import all_ops, attributes_of
 
@@ -11,7 +10,7 @@ from prefold_core.ir.walking import all_ops, attributes_of
 Rule = Callable[[Operation], Sequence[Value] | None]
 
 
-def rewriting(rules: Mapping[str, Rule]) -> Stage:
+def rewriting(rules: Mapping[str, Rule]) -> Callable[[Module], None]:
     """A lowering stage that applies a rule to every op of the rule's name or dialect, inner ops first."""
 
     def stage(module: Module) -> None:

@@ -7,5 +7,6 @@ layer(
         "//python/prefold_core/compiled",
         "//python/prefold_core/numerics",
         "//python/prefold_core/policy",
+        "//python/prefold_core/references",
     ],
 )

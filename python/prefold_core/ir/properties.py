@@ -3,7 +3,8 @@
 import re
 
 from prefold_core.formats.strings import STRING
-from prefold_core.ir.bindings import Operation
+from prefold_core.ir.bindings import Attribute, Operation, bindings_of
+from prefold_core.ir.walking import attributes_of
 
 # In generic form they follow the operands and successors.
 _START = re.compile(rb'[^"]*%s\([^)]*\)(?:\[[^\]]*\])? (?=<)' % STRING)
@@ -21,3 +22,12 @@ def properties_text(op: Operation) -> bytes:
         if start and not depth:
             return text[start.end() + 1 : token.start()]
     return b""
+
+
+def properties_of(op: Operation) -> dict[str, Attribute]:
+    """The attributes that say what the op computes. Raises MLIRError if they have no names."""
+    text = properties_text(op)
+    if not text:
+        return {}
+    holder = bindings_of(op).ir.Module.parse(b'"prefold.holder"() %s : () -> ()' % text)
+    return attributes_of(holder.body.operations[0].operation)
