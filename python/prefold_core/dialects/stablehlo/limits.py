@@ -1,0 +1,49 @@
+"""What rows refuse beyond types and attributes."""
+
+import re
+
+from prefold_core.dialects.stablehlo.building import bits_of, element_of
+from prefold_core.dialects.stablehlo.elements import BOOLEAN, COMPLEX, FLOATS, INTEGERS, SCALE, TOTALLY_ORDERED
+from prefold_core.ir.bindings import Operation
+
+_KINDS = [BOOLEAN | INTEGERS, FLOATS | SCALE, COMPLEX]
+
+
+def static_shapes(op: Operation) -> str | None:
+    is_static = all(value.type.has_static_shape for value in (*op.operands, *op.results))
+    return None if is_static else "with a dynamic shape"
+
+
+def factors_fit_result(op: Operation) -> str | None:
+    """The specification does not say where a float product would become an integer, or a complex one real."""
+    result = element_of(op.results[0])
+    if result in SCALE:
+        return f"with a result of {result}"
+
+    def kind(element: str) -> int:
+        return next((number for number, elements in enumerate(_KINDS) if element in elements), len(_KINDS))
+
+    others = [element for element in map(element_of, op.operands) if kind(element) > kind(result)]
+    return f"from {others[0]} to {result}" if others else None
+
+
+def whole_bytes(op: Operation) -> str | None:
+    """Bits are regrouped a byte at a time."""
+    narrow, wide = sorted(bits_of(value) for value in (op.operands[0], op.results[0]))
+    if narrow == wide:
+        return None
+    return f"between {narrow} and {wide} bits" if wide % 8 else static_shapes(op)
+
+
+def ordered_by_bits(op: Operation) -> str | None:
+    """The total order needs a sign bit that is nothing else."""
+    is_total = "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"])
+    element = element_of(op.operands[0])
+    return f"in total order on {element}" if is_total and element not in TOTALLY_ORDERED else None
+
+
+def plain_einsum(op: Operation) -> str | None:
+    found = re.fullmatch(r"([a-zA-Z]*)(?:,([a-zA-Z]*))?->([a-zA-Z]*)", op.attributes["einsum_config"].value)
+    if not found or any(len(set(labels)) < len(labels) for labels in found.groups("")):
+        return "with an ellipsis, a repeated label or an implicit result"
+    return None
