@@ -1,6 +1,5 @@
 """Every row of CHLO's table, against its definition."""
 
-from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +8,7 @@ from prefold_core.dialects.chlo import TABLE
 from prefold_core.dialects.stablehlo.elements import COMPLEX
 from tests.references import stablehlo_elementwise
 from tests.references.cases import random_shape, tensor_type
-from tests.references.harness import check_row
-from tests.references.stablehlo_text import draw, literal, number, one_op, pick, tensor
+from tests.references.stablehlo_text import check_with, draw, literal, number, one_op, pick, tensor
 
 
 def constant(row, rng, element):
@@ -40,5 +38,4 @@ GENERATORS = {**stablehlo_elementwise.GENERATORS, "constant": constant, "constan
 
 @pytest.mark.parametrize("name", TABLE)
 def test_row(name):
-    row = TABLE[name]
-    check_row(row, partial(GENERATORS[name.removeprefix("chlo.").removeprefix("broadcast_")], row))
+    check_with(GENERATORS[name.removeprefix("chlo.").removeprefix("broadcast_")], TABLE[name])

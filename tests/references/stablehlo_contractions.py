@@ -87,20 +87,11 @@ def einsum(row, rng, element):
         letter for letter in map(letters.__getitem__, some_axes(rng, len(letters), len(letters))) if chance(rng, 0.7)
     )
     terms, config = prod(sizes[letter] for letter in letters if letter not in kept), f"{','.join(sides)}->{kept}"
-    result = pick(rng, [element, "i64"]) if element in INTEGERS and len(sides) == 2 else element
-    if element in INTEGERS:
-        operands = [draw(rng, list(map(sizes.get, side)), element) for side in sides]
-        sums, bits = (
-            np.einsum(config, *(operand.data.astype(np.int64) for operand in operands)),
-            int(result.lstrip("ui")),
-        )
-        sums = np.asarray(np.asarray(sums) << 64 - bits).view(np.uint64 if result[0] == "u" else np.int64) >> 64 - bits
-    elif element in FLOATS and terms > 4:
+    if terms > 4:
         return None
-    else:
-        operands = [draw_small(rng, list(map(sizes.get, side)), element) for side in sides]
-        sums = np.einsum(config, *map(widened, operands)) + 0
-    expected = tensor(sums, result)
+    operands = [draw_small(rng, list(map(sizes.get, side)), element) for side in sides]
+    result = pick(rng, [element, "f32"]) if len(sides) == 2 else element
+    expected = tensor(np.einsum(config, *map(widened, operands)) + 0, result)
     return one_op(row.name, operands, [expected.type], {"einsum_config": f'"{config}"'}, expected=[expected.data])
 
 
@@ -125,7 +116,7 @@ def draw_windows(rng, lengths, dilation=None, base_dilation=None):
 
 
 def convolution(row, rng, element):
-    (*elements, result), lengths = _types(rng, element), random_shape(rng, 0, pick(rng, [2, 2, 3]))
+    elements, result, lengths = [element] * 2, _types(rng, element)[-1], random_shape(rng, 0, pick(rng, [2, 2, 3]))
     sizes, counts, attributes = draw_windows(rng, lengths, "rhs_dilation", "lhs_dilation")
     batch_groups, feature_groups = pick(rng, [(1, 1), (1, 1), (1, 2), (1, 3), (2, 1), (3, 1)])
     batch, inputs, outputs = (0 if chance(rng, 0.02) else size for size in numbers(rng, 3, 1, 2))

@@ -54,6 +54,8 @@ _BY_MPMATH = {
 }
 _BINARY = """add and atan2 complex divide maximum minimum mulhi multiply next_after or power remainder shift_left
     shift_right_arithmetic shift_right_logical subtract xor""".split()
+_OTHER_UNARY = """abs asinh atan cbrt conj cosine count_leading_zeros erf erfc imag negate not popcnt real sign sine
+    tanh""".split()
 _PREDICATES = ["is_finite", "is_inf", "is_neg_inf", "is_pos_inf"]
 _ACCURACIES = [
     "#stablehlo.result_accuracy<ulps = 0, mode = #stablehlo.result_accuracy_mode<HIGHEST>>",
@@ -242,6 +244,6 @@ GENERATORS = {
 }
 GENERATORS |= dict.fromkeys([*_BINARY, *_PREDICATES, *_GROWING, *_BY_MPMATH], arithmetic)
 GENERATORS |= dict.fromkeys(
-    """abs asinh atan cbrt conj cosine count_leading_zeros erf erfc imag negate not popcnt real sign sine tanh""".split(),
+    _OTHER_UNARY,
     arithmetic,
 )

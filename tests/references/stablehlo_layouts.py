@@ -28,7 +28,7 @@ from tests.references.stablehlo_text import (
 def _sizes(rng, *lists):
     """Operands that hold these numbers, in one of the types that can."""
     most = max(size for sizes in lists for size in [0, *sizes])
-    element = pick(rng, {element for element in INTEGERS if integer_range(element)[1] >= most})
+    element = pick(rng, {element for element in INTEGERS if integer_range(element.removeprefix("u"))[1] >= most})
     return [tensor(sizes, element) for sizes in lists]
 
 

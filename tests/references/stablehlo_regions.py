@@ -46,7 +46,8 @@ def _step(rng, element, shape, result, left, right):
         names += ["and", "or", "shift_right_logical", *["power"] * (element in UNSIGNED)]
     name = pick(rng, names)
     if name == "choose":
-        return f"""{result}_p = stablehlo.compare {pick(rng, ["GT", "LE"])}, {left}, {right} : ({type}, {type}) -> {flags}
+        direction = pick(rng, ["GT", "LE"])
+        return f"""{result}_p = stablehlo.compare {direction}, {left}, {right} : ({type}, {type}) -> {flags}
             {result} = stablehlo.select {result}_p, {left}, {right} : {flags}, {type}"""
     if name not in ("constant", "clamp"):
         return f"{result} = stablehlo.{name} {left}, {right} : {type}"
@@ -101,8 +102,9 @@ def scatter(row, rng, element):
 
 def _comparator(elements, direction, kind=""):
     arguments = ", ".join(f"%{side}{n}: tensor<{element}>" for n, element in enumerate(elements) for side in "xy")
+    key = tensor_type((), elements[0])
     return f"""^bb0({arguments}):
-        %p = stablehlo.compare {direction}, %x0, %y0 {kind} : (tensor<{elements[0]}>, tensor<{elements[0]}>) -> tensor<i1>
+        %p = stablehlo.compare {direction}, %x0, %y0 {kind} : ({key}, {key}) -> tensor<i1>
         stablehlo.return %p : tensor<i1>"""
 
 

@@ -1,14 +1,11 @@
 """Every row of StableHLO's table, against its interpreter."""
 
-from functools import partial
 
 import pytest
 
-from prefold_core.dialects.stablehlo.elements import COMPLEX
-from prefold_core.dialects.stablehlo.rows import COMPLEX_LIBRARY, TABLE
-from prefold_core.dialects.table import EXACT
+from prefold_core.dialects.stablehlo.rows import TABLE
 from tests.references import stablehlo_contractions, stablehlo_elementwise, stablehlo_layouts, stablehlo_regions
-from tests.references.harness import check_row
+from tests.references.stablehlo_text import check_with
 
 GENERATORS = {
     **stablehlo_contractions.GENERATORS,
@@ -20,9 +17,4 @@ GENERATORS = {
 
 @pytest.mark.parametrize("name", TABLE)
 def test_row(name):
-    row = TABLE[name]
-    generate = partial(GENERATORS[name.removeprefix("stablehlo.")], row)
-    if row.tolerance is COMPLEX_LIBRARY:
-        check_row(row._replace(types=row.types - COMPLEX, tolerance=EXACT), generate)
-        row = row._replace(types=row.types & COMPLEX)
-    check_row(row, generate)
+    check_with(GENERATORS[name.removeprefix("stablehlo.")], TABLE[name])

@@ -1,12 +1,16 @@
 """Writes cases of StableHLO and CHLO, and draws their operands."""
 
+from functools import partial
 from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 
 from prefold_core.dialects.stablehlo.elements import COMPLEX, FLOATS, IEEE_FLOATS, INTEGERS, SCALE
+from prefold_core.dialects.stablehlo.rows import COMPLEX_LIBRARY
+from prefold_core.dialects.table import EXACT
 from tests.references.cases import Case, dtype_of, integer_range, random_data, tensor_type
+from tests.references.harness import check_row
 
 # What overflows these has no value.
 FINITE_FLOATS = FLOATS - IEEE_FLOATS | SCALE
@@ -124,3 +128,12 @@ def one_op(name, operands, results, attributes=None, regions=(), **options):
     return function(
         distinct, results, f'%r:{len(results)} = "{name}"({uses}) {bodies} {{{given}}} : {signature}', **options
     )
+
+
+def check_with(generator, row):
+    """A tolerance that is there for complex numbers must not excuse real ones."""
+    generate = partial(generator, row)
+    if row.tolerance is COMPLEX_LIBRARY:
+        check_row(row._replace(types=row.types - COMPLEX, tolerance=EXACT), generate)
+        row = row._replace(types=row.types & COMPLEX)
+    check_row(row, generate)

@@ -22,9 +22,9 @@ from prefold_core.dialects.stablehlo.elements import (
 )
 from prefold_core.dialects.stablehlo.elementwise import as_result
 from prefold_core.dialects.stablehlo.limits import static_shapes
-from prefold_core.dialects.stablehlo.rows import LIBRARY, comparison_attributes
+from prefold_core.dialects.stablehlo.rows import COMPLEX_LIBRARY, LIBRARY, comparison_attributes
 from prefold_core.dialects.stablehlo.rows import TABLE as STABLEHLO
-from prefold_core.dialects.table import ANY, Row, Table, Tolerance
+from prefold_core.dialects.table import ANY, Row, Table
 from prefold_core.ir.bindings import Operation, Value
 
 # Their lowerings are approximations, but the core language has each of them.
@@ -86,8 +86,7 @@ TABLE = Table(
         Row("chlo.is_neg_inf", BOOLEAN | FLOATS, correction=_infinity_test("LT")),
         Row("chlo.is_pos_inf", BOOLEAN | FLOATS, correction=_infinity_test("GT")),
         Row("chlo.mulhi", INTEGERS, correction=_high_product),
-        # The real part of a complex square is rounded three times.
-        Row("chlo.square", FLOATS | COMPLEX, tolerance=Tolerance(ulps=2)),
+        Row("chlo.square", FLOATS | COMPLEX, tolerance=COMPLEX_LIBRARY),
         Row("chlo.top_k", BOOLEAN | INTEGERS | TOTALLY_ORDERED, {"k": ANY, "is_stable": ANY}, [static_shapes]),
     ]
 )

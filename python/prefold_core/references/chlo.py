@@ -98,7 +98,7 @@ def _product(z: Array, w: Array) -> Array:
 
 
 def _in_order(order: _Function, z: Array, w: Array) -> Array:
-    return np.where(z.real == w.real, order(z.imag, w.imag), order(z.real, w.real))
+    return np.asarray(np.where(z.real == w.real, order(z.imag, w.imag), order(z.real, w.real)))
 
 
 _COMPLEX_FUNCTIONS: dict[str, _Function] = {
@@ -145,7 +145,7 @@ def _results(op: Operation, operands: Sequence[Array], element: Element) -> list
     if name == "compare":
         return [_compare(op, operands[0], operands[1], element)]
     if name == "select":
-        return [np.where(*operands)]
+        return [np.where(operands[0], operands[1], operands[2])]
     if name == "next_after":
         return [np.where(operands[0] == operands[1], operands[1], np.nextafter(*operands))]
     if element.is_complex and name in _COMPLEX_FUNCTIONS:

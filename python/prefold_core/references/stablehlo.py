@@ -101,8 +101,8 @@ def _dot(op: Operation) -> Sequence[Value]:
     return list(create(op, "stablehlo.dot_general", op.results.types, op.operands, dot_dimension_numbers=numbers))
 
 
-def _logistic(op: Operation) -> Sequence[Value]:
-    """The interpreter rounds each step to the op's type."""
+def _in_f64(op: Operation) -> Sequence[Value]:
+    """The interpreter rounds each step of `logistic`, and overflows when it rounds a tiny float to an integer."""
     wide = _converted(op, op.operands[0], "f64")
     return [_converted(op, create(op, op.name, [wide.type], [wide])[0], _element(op.results[0]).name)]
 
@@ -110,6 +110,14 @@ def _logistic(op: Operation) -> Sequence[Value]:
 def _stable(op: Operation) -> None:
     """A stable order is one of those that any sort may give, and is the one that prefold gives."""
     op.attributes["is_stable"] = bindings_of(op).ir.BoolAttr.get(True)
+
+
+def _promoted(op: Operation) -> None:
+    """The interpreter does not convert operands to the wider types in which a region may compute."""
+    count = len(op.results)
+    for number, result in enumerate(op.results):
+        for position in number, len(op.operands) - count + number:
+            op.operands[position] = _converted(op, op.operands[position], _element(result).name)
 
 
 def _signed_indices(op: Operation) -> None:
@@ -120,13 +128,14 @@ def _signed_indices(op: Operation) -> None:
         if _element(index).name.startswith("u"):
             wide = _converted(op, index, "ui64")
             limit = create(op, "stablehlo.constant", [wide.type], [], value=f"dense<{1 << 48}> : {wide.type}")
-            op.operands[position] = _converted(op, *create(op, "stablehlo.minimum", [wide.type], [wide, *limit]), "i64")
+            (bounded,) = create(op, "stablehlo.minimum", [wide.type], [wide, *limit])
+            op.operands[position] = _converted(op, bounded, "i64")
 
 
 _RESTATEMENTS: dict[str, Rule] = {
     "stablehlo.dot": _dot,
-    "stablehlo.logistic": _logistic,
     "stablehlo.sort": _stable,
+    **dict.fromkeys(words("ceil floor logistic round_nearest_afz round_nearest_even", _PREFIX), _in_f64),
     **dict.fromkeys(words("dynamic_slice dynamic_update_slice gather scatter", _PREFIX), _signed_indices),
 }
 
@@ -142,7 +151,8 @@ def _close_over(function: Operation, operands: Sequence[Array]) -> list[Element]
             argument.replace_all_uses_with(constant)
     for position in reversed(range(len(operands))):
         block.erase_argument(position)
-    terminator, returned = terminator_of(block), []
+    terminator = terminator_of(block)
+    returned: list[Value] = []
     elements = list(map(_element, terminator.operands))
     with bindings.ir.InsertionPoint(terminator):
         for value, element in zip(terminator.operands, elements, strict=True):
@@ -169,6 +179,7 @@ def _evaluate(module: Module, operands: Sequence[Array]) -> list[Array]:
         raise NoAnswer("the interpreter would start at a callee named main")
     function.attributes["sym_name"] = bindings.ir.StringAttr.get("main")
     elements = _close_over(function, operands)
+    rewriting(dict.fromkeys(words("reduce reduce_window scatter", _PREFIX), _promoted))(module)
     rewriting(_RESTATEMENTS)(module)
     try:
         attributes = iter(bindings.module("_mlir_libs._stablehlo").eval_module(module, []))

@@ -1,7 +1,7 @@
 """StableHLO."""
 
 from prefold_core.dialects.dialect import ADD, DIVIDE, MULTIPLY, SELECT, SUBTRACT, Dialect
-from prefold_core.dialects.stablehlo.cleanup import clean_up
+from prefold_core.dialects.stablehlo.cleanup import drop_empty_results, erase_dead_ops, forward_scalars
 from prefold_core.dialects.stablehlo.rows import TABLE
 
 DIALECT = Dialect(
@@ -20,10 +20,11 @@ DIALECT = Dialect(
     cast="stablehlo.convert",
     lowering=[
         "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})",
-        TABLE.correct,
-        # Windowed ops have become pads, dots, reductions and scatters. No correction changes an op twice.
-        TABLE.correct,
+        # Twice, since windowed ops become pads, dots, reductions and scatters. A second correction does no harm.
+        *[drop_empty_results, TABLE.correct] * 2,
+        erase_dead_ops,
         "stablehlo-legalize-to-linalg, stablehlo-convert-to-signless, reconcile-unrealized-casts",
-        clean_up,
+        forward_scalars,
+        erase_dead_ops,
     ],
 )

@@ -64,9 +64,12 @@ class Builder:
         return value if element_of(value) == element else self.make("convert", retyped(value, element), value)
 
     def constant(self, shape: Sequence[int], element: str, number: int) -> Value:
-        literal = f"({number}.0, 0.0)" if element in COMPLEX else f"{number}.0" if element in FLOATS else number
-        type = tensor_of(shape, element)
-        return self.make("constant", type, value=f"dense<{'' if 0 in shape else literal}> : {type}")
+        if 0 in shape:
+            return self.make("tensor.empty", tensor_of(shape, element))
+        if element in COMPLEX:  # Python cannot hold a complex attribute
+            return self.convert(self.constant(shape, "f32", number), element)
+        type, literal = tensor_of(shape, element), f"{number}.0" if element in FLOATS else number
+        return self.make("constant", type, value=f"dense<{literal}> : {type}")
 
     def size(self, value: Value, axis: int) -> Value:
         return self.make("tensor.dim", "index", value, self.make("arith.constant", "index", value=f"{axis} : index"))
@@ -82,7 +85,7 @@ class Builder:
         return self.spread(self.constant([], element_of(like), number), like)
 
     def part(self, name: str, value: Value) -> Value:
-        """The `real` or `imag` part of complex numbers."""
+        """The `real`, `imag` or `abs` of complex numbers."""
         return self.make(name, retyped(value, str(value.type.element_type.element_type)), value)
 
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from prefold_core.dialects.core import REGROUP_BITS
 from prefold_core.dialects.rewriting import Rule, renamed
-from prefold_core.dialects.stablehlo.building import Builder, bits_of, element_of
+from prefold_core.dialects.stablehlo.building import Builder, bits_of, element_of, retyped, structure_of
 from prefold_core.dialects.stablehlo.elements import BOOLEAN, COMPLEX, FLOATS, IEEE_FLOATS, INTEGERS, SIGNED, UNSIGNED
 from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.walking import attributes_of
 
 
 def add(op: Operation) -> Sequence[Value] | None:
@@ -47,14 +48,25 @@ def power(op: Operation) -> Sequence[Value] | None:
     return [as_result(op, build.apply("multiply", factor, on_integers(op, "math.ipowi", base, low)))]
 
 
-def _complex_extreme(build: Builder, direction: str, left: Value, right: Value) -> Value:
+def _complex_order(build: Builder, direction: str, left: Value, right: Value) -> Value:
     """Complex numbers are ordered by their real parts, and then by their imaginary ones."""
 
-    def compare(direction: str, part: str) -> Value:
+    def by(direction: str, part: str) -> Value:
         return build.compare(direction, *(build.part(part, side) for side in (left, right)))
 
-    wins = build.apply("select", compare("EQ", "real"), compare(direction, "imag"), compare(direction, "real"))
-    return build.apply("select", wins, left, right)
+    return build.apply("select", by("EQ", "real"), by(direction, "imag"), by(direction, "real"))
+
+
+def _complex_extreme(build: Builder, direction: str, left: Value, right: Value) -> Value:
+    return build.apply("select", _complex_order(build, direction, left, right), left, right)
+
+
+def compare(op: Operation) -> Sequence[Value] | None:
+    """The lowering finds complex numbers whose real parts tie to be both at least and at most each other."""
+    direction = structure_of(op, "comparison_direction", "ComparisonDirectionAttr").value
+    if element_of(op.operands[0]) not in COMPLEX or direction not in ("GE", "LE"):
+        return None
+    return [as_result(op, _complex_order(Builder(op), direction, *op.operands))]
 
 
 def extreme(direction: str) -> Rule:
@@ -79,9 +91,28 @@ def clamp(op: Operation) -> Sequence[Value] | None:
     return [as_result(op, build.apply("minimum", build.apply("maximum", value, least), most))]
 
 
+def sign(op: Operation) -> Sequence[Value] | None:
+    """The specification divides as complex numbers, which differs at an infinity from dividing each part."""
+    build, (value,) = Builder(op), op.operands
+    if element_of(value) not in COMPLEX:
+        return None
+    zero, size = build.filled(value, 0), build.convert(build.part("abs", value), element_of(value))
+    quotient = build.apply("divide", value, size)
+    return [as_result(op, build.apply("select", build.compare("EQ", value, zero), zero, quotient))]
+
+
 def is_finite(op: Operation) -> Sequence[Value] | None:
     """The lowering compares with an infinity, which some types lack."""
     return None if element_of(op.operands[0]) in IEEE_FLOATS else renamed("math.isfinite")(op)
+
+
+def reduce_precision(op: Operation) -> None:
+    """A format with no mantissa has no NaN. The interpreter gives an infinity for one, and the lowering does not."""
+    if op.attributes["mantissa_bits"].value:
+        return
+    build, (value,) = Builder(op), op.operands
+    infinity = build.apply("divide", build.filled(value, 1), build.filled(value, 0))
+    op.operands[0] = build.apply("select", build.compare("NE", value, value), infinity, value)
 
 
 def logistic(op: Operation) -> Sequence[Value] | None:
@@ -93,9 +124,14 @@ def logistic(op: Operation) -> Sequence[Value] | None:
     return [as_result(op, build.convert(build.apply("logistic", build.convert(op.operands[0], wide)), element))]
 
 
-def convert(op: Operation) -> Sequence[Value] | None:
-    """The lowering of a conversion to the same type is a copy, which would pass for a change of layout."""
-    return [op.operands[0]] if op.operands[0].type == op.results[0].type else None
+def iota(op: Operation) -> Sequence[Value] | None:
+    """The lowering counts in a signed integer that is only as wide as the float."""
+    build, result = Builder(op), op.results[0]
+    length = result.type.shape[op.attributes["iota_dimension"].value]
+    if element_of(result) not in FLOATS or 0 <= length <= 1 << bits_of(result) - 1 or bits_of(result) >= 32:
+        return None
+    counted = build.make(op.name, retyped(result, "i64"), *op.operands, **attributes_of(op))
+    return [build.convert(counted, element_of(result))]
 
 
 def bitcast(op: Operation) -> Sequence[Value] | None:
@@ -103,11 +139,7 @@ def bitcast(op: Operation) -> Sequence[Value] | None:
     source, result = op.operands[0], op.results[0]
     if element_of(source) == element_of(result):
         return [as_result(op, source)]
-    if bits_of(source) == bits_of(result):
-        return None
-    if 0 in result.type.shape:
-        return [Builder(op).constant(result.type.shape, element_of(result), 0)]
-    return renamed(REGROUP_BITS)(op)
+    return None if bits_of(source) == bits_of(result) else renamed(REGROUP_BITS)(op)
 
 
 def as_result(op: Operation, value: Value) -> Value:

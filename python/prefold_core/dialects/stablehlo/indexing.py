@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from prefold_core.dialects.rewriting import Rule
-from prefold_core.dialects.stablehlo.building import Builder, element_of, listed
+from prefold_core.dialects.stablehlo.building import Builder, element_of, listed, retyped
 from prefold_core.dialects.stablehlo.elements import UNSIGNED
 from prefold_core.errors import unsupported
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.walking import producer_of
+from prefold_core.ir.walking import attributes_of, producer_of
 
 
 def _signed(build: Builder, indices: Value) -> Value:
@@ -28,15 +28,48 @@ def with_signed_indices(positions: slice) -> Rule:
     return rule
 
 
-def unless_in_order(attribute: str) -> Rule:
-    """The lowering of an op that leaves every axis in place is a copy, which would pass for a change of layout."""
+def dynamic_slice(first_index: int) -> Rule:
+    """The lowering also crashes at rank zero, where the result is the last operand."""
 
     def rule(op: Operation) -> Sequence[Value] | None:
-        type = op.results[0].type
-        is_same = op.operands[0].type == type and type.has_static_shape
-        return [op.operands[0]] if is_same and listed(op, attribute) == list(range(type.rank)) else None
+        if len(op.operands) == first_index:
+            return [op.operands[first_index - 1]]
+        return with_signed_indices(slice(first_index, None))(op)
 
     return rule
+
+
+def concatenate(op: Operation) -> Sequence[Value]:
+    """The lowering computes each element, and reads from empty operands."""
+    return [Builder(op).make("tensor.concat", op.results[0].type, *op.operands, dim=op.attributes["dimension"])]
+
+
+def set_dimension_size(op: Operation) -> Sequence[Value] | None:
+    """The lowering fails on unsigned elements."""
+    build, (source, size), element = Builder(op), op.operands, element_of(op.results[0])
+    if element not in UNSIGNED:
+        return None
+    signless = element.removeprefix("u")
+    cut = build.make(
+        op.name, retyped(op.results[0], signless), build.convert(source, signless), size, **attributes_of(op)
+    )
+    return [build.convert(cut, element)]
+
+
+def unchanged(op: Operation) -> Sequence[Value] | None:
+    """For an op that does nothing if it keeps the type. The lowering would copy, which passes for a new layout."""
+    return [op.operands[0]] if op.operands[0].type == op.results[0].type else None
+
+
+def unless_in_order(attribute: str) -> Rule:
+    """The same for an op whose attribute must also leave every axis in place."""
+    return lambda op: unchanged(op) if listed(op, attribute) == list(range(op.results[0].type.rank)) else None
+
+
+def pad(op: Operation) -> Sequence[Value] | None:
+    """The lowering fails on an empty operand."""
+    (source, padding), result = op.operands, op.results[0]
+    return [Builder(op).spread(padding, result)] if 0 in source.type.shape and result.type.has_static_shape else None
 
 
 def dynamic_reshape(op: Operation) -> Sequence[Value]:

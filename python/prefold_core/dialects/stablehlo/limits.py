@@ -14,6 +14,10 @@ def static_shapes(op: Operation) -> str | None:
     return None if is_static else "with a dynamic shape"
 
 
+def has_elements(op: Operation) -> str | None:
+    return "on an empty tensor" if 0 in op.operands[0].type.shape else None
+
+
 def factors_fit_result(op: Operation) -> str | None:
     """The specification does not say where a float product would become an integer, or a complex one real."""
     result = element_of(op.results[0])

@@ -1,6 +1,7 @@
-"""Pieces of text for the ops that become `scf`, since the stock lowering has none of them."""
+"""Pieces of text for the ops that prefold writes out as loops."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from prefold_core.dialects.rewriting import from_text
 from prefold_core.ir.bindings import Operation, Type, Value
@@ -40,3 +41,40 @@ def element_at(name: str, source: str, type: Type, indices: str) -> str:
 
 def index_constants(numbers: Sequence[int]) -> str:
     return "\n".join(f"%c{n} = arith.constant {n} : index" for n in sorted({0, 1, *numbers}))
+
+
+class Indexing(NamedTuple):
+    """How a gather or a scatter finds the operand's element for the moved one at %u0, %u1..."""
+
+    operand_rank: int
+    moved_rank: int
+    window_axes: Sequence[int]  # of the moved tensor
+    collapsed: Sequence[int]  # the operand's axes that windows leave out
+    batching: Mapping[int, int]  # the operand's axes that go with one of the indices
+    started: Sequence[int]  # the operand's axis for each entry of an index vector
+    vector_axis: int  # of the indices
+
+    @property
+    def batch_axes(self) -> list[int]:
+        """The moved tensor's axes that choose an index vector."""
+        return [axis for axis in range(self.moved_rank) if axis not in self.window_axes]
+
+    @property
+    def windows(self) -> dict[int, int]:
+        """The moved tensor's axis for each of the operand's that windows have."""
+        axes = (axis for axis in range(self.operand_rank) if axis not in self.collapsed and axis not in self.batching)
+        return dict(zip(axes, self.window_axes, strict=True))
+
+    def offset(self, axis: int) -> str:
+        """From the start, along one of the operand's axes."""
+        if axis in self.batching:
+            return f"%u{self.batch_axes[self.batching[axis] - (self.batching[axis] > self.vector_axis)]}"
+        return f"%u{self.windows[axis]}" if axis in self.windows else "%c0"
+
+    def read_start(self, axis: int, indices: str, type: Type) -> str:
+        """Defines %start0, %start1... for the axis."""
+        where = [f"%u{batch}" for batch in self.batch_axes]
+        if self.vector_axis < type.rank:
+            where.insert(self.vector_axis, f"%c{self.started.index(axis)}")
+        return f"""%word{axis} = tensor.extract {indices}[{", ".join(where)}] : {type}
+            %start{axis} = arith.index_cast %word{axis} : {type.element_type} to index"""

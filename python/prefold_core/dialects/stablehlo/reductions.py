@@ -15,11 +15,19 @@ def promote_operands(op: Operation, *groups: Iterable[int]) -> None:
             op.operands[position] = Builder(op).convert(op.operands[position], element_of(result))
 
 
-def reduce(op: Operation) -> None:
-    """The lowering does not promote, and takes the axes as they are listed and not in ascending order."""
-    count = len(op.results)
+def reduce(op: Operation) -> Sequence[Value] | None:
+    """The lowering does not promote, takes the axes as listed and not in ascending order, and needs some terms."""
+    build, count, axes = Builder(op), len(op.results), sorted(listed(op, "dimensions"))
     promote_operands(op, range(count), range(count, 2 * count))
-    op.attributes["dimensions"] = bindings_of(op).ir.Attribute.parse(array_of(sorted(listed(op, "dimensions"))))
+    source = op.operands[0].type
+    if source.has_static_shape and 0 in source.shape:
+        return [build.spread(op.operands[count + n], result) for n, result in enumerate(op.results)]
+    if source.has_static_shape and not axes:
+        axes = [source.rank]
+        for position in range(count):
+            op.operands[position] = build.reshape(op.operands[position], [*source.shape, 1])
+    op.attributes["dimensions"] = bindings_of(op).ir.Attribute.parse(array_of(axes))
+    return None
 
 
 def contraction(op: Operation) -> Sequence[Value] | None:

@@ -3,6 +3,7 @@
 from prefold_core.dialects.stablehlo.building import structure_of
 from prefold_core.dialects.stablehlo.indexing import with_signed_indices
 from prefold_core.dialects.stablehlo.loop_text import (
+    Indexing,
     carried,
     element_at,
     index_constants,
@@ -19,25 +20,23 @@ def _target(op: Operation) -> list[str]:
     """Lines that find where the update at %u0, %u1... goes, as %at0, %at1... The last %in says if that is inside."""
     count, numbers = len(op.results), structure_of(op, "scatter_dimension_numbers", "ScatterDimensionNumbers")
     shape, positions, updates = op.operands[0].type.shape, op.operands[count].type, op.operands[count + 1].type
-    vector_axis, started = numbers.index_vector_dim, numbers.scattered_dims_to_operand_dims
-    scattered = [f"%u{a}" for a in range(updates.rank) if a not in numbers.update_window_dims]
-    batching = dict(zip(numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True))
-    windowed = [a for a in range(len(shape)) if a not in numbers.inserted_window_dims and a not in batching]
-    offsets = {a: f"%u{w}" for a, w in zip(windowed, numbers.update_window_dims, strict=True)}
-    offsets |= {a: scattered[b - (b > vector_axis)] for a, b in batching.items()}
+    indexing = Indexing(
+        len(shape),
+        updates.rank,
+        window_axes=numbers.update_window_dims,
+        collapsed=numbers.inserted_window_dims,
+        batching=dict(zip(numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True)),
+        started=numbers.scattered_dims_to_operand_dims,
+        vector_axis=numbers.index_vector_dim,
+    )
     lines = ["%in0 = arith.constant true"]
     for a, size in enumerate(shape):
         start = "%c0"
-        if a in started:
-            where, start = list(scattered), f"%start{a}"
-            if vector_axis < positions.rank:
-                where.insert(vector_axis, f"%c{started.index(a)}")
-            lines += [
-                f"%word{a} = tensor.extract %{count}[{', '.join(where)}] : {positions}",
-                f"{start} = arith.index_cast %word{a} : {positions.element_type} to index",
-            ]
+        if a in indexing.started:
+            start = f"%start{a}"
+            lines.append(indexing.read_start(a, f"%{count}", positions))
         lines += [
-            f"%at{a} = arith.addi {start}, {offsets.get(a, '%c0')} : index",
+            f"%at{a} = arith.addi {start}, {indexing.offset(a)} : index",
             f"%fits{a} = arith.cmpi ult, %at{a}, %c{size} : index",
             f"%in{a + 1} = arith.andi %in{a}, %fits{a} : i1",
         ]

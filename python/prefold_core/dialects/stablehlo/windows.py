@@ -16,7 +16,7 @@ from prefold_core.ir.bindings import Operation, Value, bindings_of
 class _Slide(NamedTuple):
     """How windows move along one axis."""
 
-    count: int
+    windows: int
     size: int = 1
     stride: int = 1
     dilation: int = 1
@@ -45,7 +45,7 @@ def _slides(op: Operation, counts: Sequence[int], sizes: Sequence[int], dilation
 def _windows(op: Operation, source: Value, padding: Value, slides: Sequence[_Slide]) -> Value:
     """A layout with an axis for each of the source's that chooses the window, and then those inside the window."""
     ir, build, rank, element = bindings_of(op).ir, Builder(op), len(slides), element_of(source)
-    shape = [slide.count for slide in slides] + [slide.size for slide in slides]
+    shape = [slide.windows for slide in slides] + [slide.size for slide in slides]
     if 0 in shape:
         return build.constant(shape, element, 0)
     padded = build.make(
@@ -60,10 +60,11 @@ def _windows(op: Operation, source: Value, padding: Value, slides: Sequence[_Sli
     loops, type = [f"d{n}" for n in range(2 * rank)], tensor_of(shape, element)
     read = map(_Slide.position, slides, loops[:rank], loops[rank:])
     maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(results)})>" for results in (read, loops))
+    kinds = ", ".join(['"parallel"'] * len(loops))
     holder = ir.Module.parse(
         f"""func.func @windows(%padded: {padded.type}) -> {type} {{
           %room = tensor.empty() : {type}
-          %windows = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{", ".join(['"parallel"'] * 2 * rank)}]}}
+          %windows = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
               ins(%padded : {padded.type}) outs(%room : {type}) {{
             ^element(%read: {element}, %unread: {element}): linalg.yield %read : {element}
           }} -> {type}
@@ -127,7 +128,7 @@ def convolution(op: Operation) -> Sequence[Value]:
     """A `dot_general` of the windows with the kernel, whose batch axis counts the groups."""
     build, numbers, result = Builder(op), structure_of(op, "dimension_numbers", "ConvDimensionNumbers"), op.results[0]
     element, shape = element_of(result), result.type.shape
-    if any(0 in value.type.shape for value in (result, op.operands[1])):
+    if 0 in op.operands[1].type.shape:
         return [build.constant(shape, element, 0)]
     image_axes = [numbers.input_batch_dimension, *numbers.input_spatial_dimensions, numbers.input_feature_dimension]
     kernel_axes = [*numbers.kernel_spatial_dimensions, numbers.kernel_input_feature_dimension]
