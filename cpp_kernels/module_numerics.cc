@@ -3,6 +3,8 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <optional>
 
@@ -170,8 +172,22 @@ void MapComplex(const std::string& name, py::handle first, py::handle second, py
   }
 }
 
+// Compiled code does not look at what malloc returns, and a crash would be blamed on the tree.
+// The memory is zeroed, so that nothing of the heap can reach a result.
+void* AllocateMany(size_t count, size_t size) {
+  constexpr size_t kMoreThanAnyMachineHas = size_t{1} << 44;
+  void* memory = std::calloc(count, size);
+  if (memory || !count || !size) return memory;
+  if (size < kMoreThanAnyMachineHas / count) std::fputs("out of memory\n", stderr);
+  std::abort();
+}
+
+void* Allocate(size_t size) { return AllocateMany(1, size); }
+
 std::map<std::string, uintptr_t> ScalarSymbols() {
-  return {{"prefold_narrow", reinterpret_cast<uintptr_t>(&NarrowFloat)},
+  return {{"malloc", reinterpret_cast<uintptr_t>(&Allocate)},
+          {"calloc", reinterpret_cast<uintptr_t>(&AllocateMany)},
+          {"prefold_narrow", reinterpret_cast<uintptr_t>(&NarrowFloat)},
           {"prefold_widen", reinterpret_cast<uintptr_t>(&WidenFloat)},
           {"prefold_real", reinterpret_cast<uintptr_t>(&RealFunction)},
           {"prefold_complex", reinterpret_cast<uintptr_t>(&ComplexFunction)},

@@ -17,6 +17,14 @@ double Pow(double x, double y) {
   return x < 0 && std::fmod(y, 2) != 0 ? -size : size;
 }
 
+// x to the power of the integer high + low, which may have more bits than a double. `high` is even.
+double WidePow(double x, double high, double low) {
+  const double base = std::fabs(x);
+  const bool is_special = !std::isfinite(base) || base == 0 || base == 1;
+  const double size = is_special ? std::pow(base, high) : Exp(Log(base) * ExactSum(high, low)).Times(1);
+  return std::signbit(x) && std::fmod(low, 2) != 0 ? -size : size;
+}
+
 Wide SmallErf(double x) {
   const Wide square = ExactProduct(x, x);
   Wide sum = 1, term = 1;
@@ -113,7 +121,9 @@ const Function kFunctions[] = {
     PREFOLD_FUNCTION("rsqrt", 1, 1 / std::sqrt(x), Rsqrt(x)),
     PREFOLD_FUNCTION("atan2", 2, std::atan2(x, y), Atan2(x, y).hi),
     PREFOLD_FUNCTION("powf", 2, std::pow(x, y), Pow(x, y)),
+    {"fpowi", 3, nullptr, nullptr},
 };
+constexpr int kFma = 0, kPowf = std::size(kFunctions) - 2, kFpowi = kPowf + 1;
 
 // Every value and every tie of f32 and the narrower formats has zeros in a double's last 28 bits. Far from those,
 // a few units of error cannot change the rounding.
@@ -135,7 +145,8 @@ std::vector<std::string> RealFunctionNames() {
 
 double RealFunction(int32_t number, int32_t narrow, double a, double b, double c) {
   const Function& function = kFunctions[number];
-  if (function.arguments == 3) return narrow ? StickySum(a * b, c) : std::fma(a, b, c);
+  if (number == kFma) return narrow ? StickySum(a * b, c) : std::fma(a, b, c);
+  if (number == kFpowi) return ExactSum(b, c).lo ? WidePow(a, b, c) : RealFunction(kPowf, narrow, a, b + c, 0);
   const double quick = function.platform(a, b);
   if (narrow && RoundsSafely(quick)) return quick;
   const bool ordinary = IsOrdinary(a) && (function.arguments == 1 || IsOrdinary(b)) && !std::isnan(quick);

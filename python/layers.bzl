@@ -5,6 +5,7 @@ load("@rules_python//python:defs.bzl", "py_library")
 
 _LAYERS = [
     "python/prefold_core",
+    "python/prefold_core/workers",
     "python/prefold_core/tensors",
     "python/prefold_core/formats",
     "python/prefold_core/parameters",
@@ -16,6 +17,7 @@ _LAYERS = [
     "python/prefold_core/policy",
     "python/prefold_core/numerics",
     "python/prefold_core/references",
+    "python/prefold_core/lowering",
     "python/prefold_core/compiled",
     "python/prefold_core/evaluate",
     "python/prefold_core/rewrite",
@@ -32,7 +34,7 @@ for source, output in zip(sys.argv[1::2], sys.argv[2::2]):
 
 def _precompiled(ctx):
     sources = ctx.files.srcs
-    outputs = [ctx.actions.declare_file("__pycache__/%s.%s.pyc" % (f.basename[:-3], CACHE_TAG)) for f in sources]
+    outputs = [ctx.actions.declare_file("__pycache__/%s.%s.pyc" % (f.basename[:-3], CACHE_TAG), sibling = f) for f in sources]
     pairs = [file.path for pair in zip(sources, outputs) for file in pair]
     ctx.actions.run(executable = PYTHON, arguments = ["-c", _COMPILE] + pairs, inputs = sources, outputs = outputs)
     return [DefaultInfo(files = depset(outputs))]
@@ -49,7 +51,7 @@ def layer(name, data = [], **kwargs):
       **kwargs: For py_library.
     """
     later = _LAYERS[_LAYERS.index(native.package_name()) + 1:]
-    sources = native.glob(["*.py"])
+    sources = native.glob(["**/*.py"])
     precompiled(name = name + "_bytecode", srcs = sources)
     py_library(
         name = name,

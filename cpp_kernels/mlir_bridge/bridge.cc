@@ -52,6 +52,8 @@ class Bridge {
  public:
   explicit Bridge(const std::string& path) : api_(path) {}
 
+  bool HasCApi() const { return api_.OperationWalk && api_.OperationWriteBytecode && api_.DenseElementsAttrGetRawData; }
+
   bool CallWithContext(const std::string& symbol, nb::handle context) const {
     const Function<void(Handle)> function(api_.library, symbol.c_str());
     if (function) function(Unwrap(context, "Context"));
@@ -178,6 +180,7 @@ NB_MODULE(prefold_bridge, m) {
   m.def("address_of", [](nb::handle op) { return reinterpret_cast<uintptr_t>(Unwrap(op, "Operation").pointer); });
   nb::class_<Bridge>(m, "Bridge")
       .def(nb::init<const std::string&>(), "library"_a)
+      .def("has_c_api", &Bridge::HasCApi)
       .def("call_with_context", &Bridge::CallWithContext, "symbol"_a, "context"_a)
       .def("write_bytecode", &Bridge::WriteBytecode, "op"_a, "write"_a)
       .def("print", &Bridge::Print, "op"_a, "locations"_a = false, "generic"_a = false, "elide"_a = false)

@@ -12,6 +12,9 @@ class Bridge:
     def __init__(self, library: str) -> None:
         """Use the C API behind a namespace's `_mlir` extension, which must be loaded."""
 
+    def has_c_api(self) -> bool:
+        """False if the library keeps MLIR's C API to itself."""
+
     def call_with_context(self, symbol: str, context: Any) -> bool:
         """Call a C function that takes a context. False if the library lacks it."""
 

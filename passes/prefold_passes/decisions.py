@@ -1,11 +1,12 @@
 """Describes a cut as trees, for people."""
 
 from collections.abc import Callable, Mapping, Set
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from prefold_core.analysis.graph import Node, Obstacle, Value
 from prefold_core.analysis.sunk import Sunk
 from prefold_core.dialects import core
+from prefold_core.dialects.registry import shown_name
 from prefold_core.errors import Reason, Refusal
 from prefold_core.evaluate.plan import Plan
 from prefold_core.ir.locations import place
@@ -14,6 +15,11 @@ from prefold_core.policy.cut import Cut
 from prefold_core.policy.growth import stored_bytes
 from prefold_core.policy.timing import AT_LOAD
 from prefold_core.tensors.tensor import Tensor
+
+if TYPE_CHECKING:
+    from prefold_core.evaluate.verify import Verdict
+
+_MOVED = "a layout that moves onto narrow data is not computed again"
 
 
 class Box(NamedTuple):
@@ -39,6 +45,8 @@ class Tree(NamedTuple):
     explanation: str | None = None
     verified: bool | None = None  # None unless it folded under --verify
     drawing: tuple[Box, ...] = ()  # only for a report in HTML
+    checked_by: tuple[str, ...] = ()  # under --verify: references, "jit" or "routine"
+    caveat: str | None = None  # why it is not verified, or why not by its dialect's reference
 
 
 class Decisions(NamedTuple):
@@ -57,6 +65,17 @@ class Outcome(NamedTuple):
     bytes_before: int | None  # None if no pass looked at the constants
     bytes_after: int | None
     rewrites: dict[str, int]
+    keys_bound: int | None
+    warnings: tuple[str, ...]
+
+
+def _judged(tree: Tree, verdict: "Verdict | None") -> Tree:
+    """A tree that nothing uses has no verdict, and no value to be wrong."""
+    if verdict is None:
+        return tree._replace(verified=True)
+    return tree._replace(
+        verified=verdict.is_verified, checked_by=tuple(sorted(verdict.checkers)), caveat=verdict.caveat
+    )
 
 
 class Describer:
@@ -66,14 +85,15 @@ class Describer:
         self._name, self._plan, self._tensors, self._drawings = program.name, plan, tensors, drawings
         self._order = {node: position for position, node in enumerate(plan.graph.nodes)}
 
-    def folding(self, cut: Cut, sunk: Mapping[Node, Sunk], verified: Set[Node] | None) -> Decisions:
+    def folding(self, cut: Cut, sunk: Mapping[Node, Sunk], verdicts: "Mapping[Node, Verdict] | None") -> Decisions:
         graph, measures = self._plan.graph, self._plan.measures
         listed = set(cut.folded)
         folded = []
-        for root, values in cut.folded.items():
+        for root in cut.folded:
             tree = self._tree(root, lambda node: True, listed, None, cut)
-            folded.append(tree if verified is None else tree._replace(verified=root in verified or not values))
-        folded += [self._moved(root, replacement, cut) for root, replacement in sunk.items()]
+            folded.append(tree if verdicts is None else _judged(tree, verdicts.get(root)))
+        moved = [self._moved(root, replacement, cut) for root, replacement in sunk.items()]
+        folded += moved if verdicts is None else [tree._replace(verified=False, caveat=_MOVED) for tree in moved]
         after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
         return Decisions(folded, self._refused(cut, sunk.keys()), stored_bytes(graph, measures), after)
 
@@ -97,7 +117,8 @@ class Describer:
 
         kept = [self._tree(root, kept_with(root), listed, cut.running[root], cut) for root in roots]
         kept = [t._replace(ops=t.ops[:-1]) if root in sunk else t for root, t in zip(roots, kept, strict=True)]
-        return kept + [self._obstacle(obstacle, cut) for obstacle in self._plan.graph.obstacles]
+        seen: set[int] = set()
+        return kept + [self._blocked(root, seen, cut) for root in self._plan.graph.obstacles if root.is_root]
 
     def _size(self, value: Value) -> int:
         tensor = self._tensors.get(value)
@@ -149,12 +170,22 @@ class Describer:
         tree = Tree(location, (root.step.name,), size, size, self._steps(root), "layout", "folded")
         return tree._replace(drawing=drawing) if self._drawings else tree
 
-    def _obstacle(self, obstacle: Obstacle, cut: Cut) -> Tree:
-        op, inputs = obstacle.op, list(dict.fromkeys(obstacle.inputs))
-        drawing = (*self._boxes(inputs, cut), Box(op.name, "", tuple(range(len(inputs))), "running"))
-        size, location = sum(map(self._size, inputs)), place(op.location, self._name)
-        reason, explanation = obstacle.refusal
-        return Tree(location, (op.name,), size, 0, 0, None, "kept", reason, explanation, None, drawing * self._drawings)
+    def _blocked(self, root: Obstacle, listed: set[int], cut: Cut) -> Tree:
+        """An obstacle, with those below it that no other tree has `listed`."""
+        obstacles, members = self._plan.graph.obstacles, [root]
+        for member in members:
+            below = [obstacles[n] for n in member.earlier if n not in listed and not obstacles[n].is_root]
+            listed.update(member.earlier)
+            members += below
+        names = tuple(shown_name(member.op) for member in sorted(members, key=lambda member: member.position))
+        inputs = list(dict.fromkeys(value for member in members for value in member.inputs))
+        unread = {each.storage: each.bytes for member in members for each in member.unread}
+        size, location = sum(map(self._size, inputs)) + sum(unread.values()), place(root.op.location, self._name)
+        drawing = self._boxes(inputs, cut)
+        for position, name in enumerate(names):
+            drawing.append(Box(name, "", (len(drawing) - 1,) if position else tuple(range(len(inputs))), "running"))
+        tree = Tree(location, names, size, 0, 0, None, "kept", *root.refusal)
+        return tree._replace(drawing=tuple(drawing)) if self._drawings else tree
 
     def _boxes(self, inputs: list[Value], cut: Cut) -> list[Box]:
         boxes = []

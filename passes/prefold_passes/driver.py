@@ -10,6 +10,7 @@ from prefold_core.analysis.literals import bind_globals
 from prefold_core.analysis.routines import Routine, Trigger
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.program import Program
+from prefold_core.rewrite.storage import Storage, inline_resources
 from prefold_core.tensors.workspace import Workspace
 from prefold_passes.decisions import Outcome
 from prefold_passes.job import Job
@@ -17,7 +18,6 @@ from prefold_passes.options import Options
 
 # Each is a module here, whose `run` does all that it can and says whether it changed the program.
 PASSES = "fold", "simplify", "hoist", "eval-globals", "resolve-dims", "cancel-pairs", "narrow"
-DEFAULT_PASSES = "fold", "simplify"
 _DECIDING = "fold", "hoist", "eval-globals"
 
 
@@ -33,6 +33,8 @@ def run_passes(program: Program, options: Options, workspace: Workspace) -> Outc
                 if name in due:
                     changed = _run(name, job)
                     due = (set(passes) if changed else due) - {name}
+        if options.storage is Storage.INLINE and not options.dry_run:
+            inline_resources(program, job.types, workspace)
         return job.outcome()
 
 

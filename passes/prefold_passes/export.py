@@ -15,6 +15,10 @@ def exported(program: Program, options: Options, path: str) -> Pieces:
     assert format
     types = TypeReader(program.bindings, as_builtin_type)
     tensors = Exporter(program, types, format, options.policy.small_bytes).export()
+    if too_long := [key for key in tensors if len(key.encode()) > format.LONGEST_READ_KEY]:
+        more = f" and {len(too_long) - 1} more" if len(too_long) > 1 else ""
+        cause = f"ggml refuses a key of over {format.LONGEST_READ_KEY} bytes, such as {too_long[0]!r}{more}"
+        program.warn(f"{cause}; rename it, or export safetensors", f"{path}:0:0")
     try:
         return format.laid_out(tensors, archive.metadata if archive else {}, options.alignment)
     except Uncarried as part:

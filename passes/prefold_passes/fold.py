@@ -1,6 +1,7 @@
 """The fold pass: find the trees, ask the policy, evaluate, replace."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from prefold_core.analysis.graph import Node, Value
 from prefold_core.analysis.sunk import Sunk
@@ -12,14 +13,17 @@ from prefold_core.ir.locations import place
 from prefold_core.ir.program import Program
 from prefold_core.policy.cut import Cut, Cutter
 from prefold_core.policy.settings import Policy
-from prefold_core.policy.timing import AT_LOAD, compile_time_bounds
+from prefold_core.policy.timing import compile_time_bounds, is_sent_to_load_time
 from prefold_core.rewrite.budget import record_spent_bytes, spent_bytes
-from prefold_core.rewrite.constants import ConstantMaker, Storage
 from prefold_core.rewrite.dead_ops import erase_dead_ops
 from prefold_core.rewrite.sinking import replace_with_sunk
+from prefold_core.rewrite.storage import Storage
 from prefold_core.tensors.tensor import Tensor
 from prefold_passes.decisions import Describer
 from prefold_passes.job import Job
+
+if TYPE_CHECKING:
+    from prefold_core.evaluate.verify import Verdict
 
 
 def run(job: Job) -> bool:
@@ -41,7 +45,7 @@ def fold_trees(job: Job, name: str, policy: Policy, only_initializers: bool = Fa
         verified = _verified(program, plan, tensors) if options.verify else None
         # Layouts move only in a round that folds nothing, when the narrow data is all constants.
         sunk = _sunk(program, plan, cut, policy) if options.dry_run or not cut.folded else {}
-        sends = any(why and (why is AT_LOAD or why.reason in policy.load_time) for why in cut.running.values())
+        sends = any(is_sent_to_load_time(why, policy) for why in cut.running.values())
         if sends and (options.dry_run or not (cut.folded or sunk)) and _send_to_load_time(job, plan, cut, policy):
             changed, opaque = True, {}
             continue
@@ -51,8 +55,8 @@ def fold_trees(job: Job, name: str, policy: Policy, only_initializers: bool = Fa
         closed = cut.closed_regions()
         opaque |= closed
 
-        constants = ConstantMaker(program, graph, Storage(policy.small_bytes, options.alignment), job.workspace)
-        constants.store_by_size(graph, options.outline_constants)
+        constants = job.constant_maker(graph)
+        constants.store_by_size(graph, options.storage is Storage.RESOURCES)
         made = constants.replace(tensors)
         for node, replacement in sunk.items():
             replace_with_sunk(node, replacement, constants)
@@ -89,10 +93,11 @@ def _sunk(program: Program, plan: Plan, cut: Cut, policy: Policy) -> dict[Node, 
     return dict(plan_sinking(plan, cut, policy, bool(program.parameters.pack)))
 
 
-def _verified(program: Program, plan: Plan, tensors: Mapping[Value, Tensor]) -> set[Node]:
-    from prefold_core.evaluate.verify import Mismatch, verify
+def _verified(program: Program, plan: Plan, tensors: Mapping[Value, Tensor]) -> "dict[Node, Verdict]":
+    from prefold_core.evaluate.referee import Mismatch
+    from prefold_core.evaluate.verify import verify
 
     try:
         return verify(plan, tensors)
     except Mismatch as mismatch:
-        raise PrefoldError(place(mismatch.value.node.ops[0].location, program.name), str(mismatch)) from None
+        raise PrefoldError(place(mismatch.node.ops[0].location, program.name), str(mismatch)) from None

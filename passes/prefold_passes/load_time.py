@@ -14,7 +14,7 @@ from prefold_core.ir.program import Program
 from prefold_core.ir.walking import function_around
 from prefold_core.policy.cut import Cut
 from prefold_core.policy.settings import Policy
-from prefold_core.policy.timing import AT_LOAD
+from prefold_core.policy.timing import AT_LOAD, is_sent_to_load_time
 from prefold_core.rewrite.hoisting import hoist
 from prefold_core.rewrite.initializers import initializers
 
@@ -53,7 +53,7 @@ class LoadTime:
         """The nodes that the policy sends, each with its values that run time needs. Updates the cut's refusals."""
         chosen: dict[Node, list[Value]] = {}
         for node, why in reversed(cut.running.items()):
-            if node.at_load or not why or not (why is AT_LOAD or why.reason in policy.load_time):
+            if node.at_load or node.destination or not is_sent_to_load_time(why, policy):
                 continue
             needed = [
                 v for v in node.results if v.escapes or any(u in cut.running and u not in chosen for u in v.users)

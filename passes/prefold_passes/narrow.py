@@ -8,7 +8,6 @@ from prefold_core.dialects.registry import dialect_of, needs_constant
 from prefold_core.evaluate.narrowing import narrowed
 from prefold_core.evaluate.plan import Plan
 from prefold_core.policy.growth import stored_bytes
-from prefold_core.rewrite.constants import ConstantMaker, Storage
 from prefold_core.rewrite.dead_ops import erase_dead_ops
 from prefold_core.rewrite.widening import widen_at_uses
 from prefold_passes.job import Job
@@ -32,7 +31,7 @@ def _narrow(job: Job) -> bool:
             narrow[0].constant_op = value.constant_op
             found[node] = narrow[0], (dialect and dialect.cast) or narrow[1].widen
 
-    constants = ConstantMaker(program, graph, Storage(policy.small_bytes, job.options.alignment), job.workspace)
+    constants = job.constant_maker(graph)
     would_fold = not policy.widening or bool(policy.control or policy.fold)
     for node, (value, cast) in found.items():
         for op in node.ops:

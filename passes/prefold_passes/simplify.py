@@ -3,7 +3,10 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from prefold_core.analysis.destinations import must_be_writable
 from prefold_core.analysis.structured import yields
+from prefold_core.dialects.globals import LOADS
+from prefold_core.dialects.registry import constant_attribute
 from prefold_core.evaluate.uniform import Uniform, Uniforms
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import all_ops, identity, is_unused, ops_inside, ops_where, producer_of
@@ -83,11 +86,17 @@ class _Walk:
         self._replaced.append(op)
         return True
 
+    def _is_read_only(self, value: Value) -> bool:
+        producer = producer_of(value)
+        return producer is not None and bool(constant_attribute(producer.name) or producer.name in LOADS)
+
     def _remove_identity(self, op: Operation) -> bool:
         position = equal_operand(op, self._job.types, self._uniforms.of, self._condition)
         if position is None or op.operands[position] == op.results[0] or self._job.is_held(op):
             return False
         value, parent = op.operands[position], op.parent
+        if self._is_read_only(value) and must_be_writable(op.results[0], self._job.types):
+            return False
         is_in_body = parent.name.startswith("linalg.")
         if is_in_body and parent.name not in WRITTEN_BODIES:
             self._suspects.append(parent)

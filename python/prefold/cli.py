@@ -5,7 +5,10 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from prefold.settings import FileSettings
 
 _CRASHED = "MLIR or prefold crashed on this module, or ran out of memory; no file was changed"
 
@@ -23,39 +26,42 @@ def _say(message: object) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def _fold(options: dict[str, Any]) -> None:
-    from prefold.pipeline import fold_file
+def _fold(settings: "FileSettings") -> None:
+    from prefold.pipeline import fold_file_within
     from prefold.progress import ProgressBar
     from prefold_core.errors import PrefoldError
     from prefold_core.formats.output import output_file
     from prefold_core.formats.source import STANDARD_STREAM
-    from prefold_core.ir.containment import end_crashes_with
-    from prefold_core.tensors.progress import watcher
+    from prefold_core.ir.containment import CrashHandler
     from prefold_core.tensors.stream import write_at
+    from prefold_core.workers.progress import watcher
 
-    if not os.environ.get("PYTHONFAULTHANDLER"):
-        end_crashes_with(PrefoldError(f"{options['input']}:0:0", _CRASHED))
+    crashed = PrefoldError(f"{settings.input}:0:0", _CRASHED)
+    handler = None if os.environ.get("PYTHONFAULTHANDLER") else CrashHandler(crashed)
     if sys.stderr.isatty():
         watcher.set(ProgressBar(sys.stderr))
-    if "scheduler" in options:  # its unfinished files do have names
+    if settings.scheduler:  # its unfinished files do have names
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
             signal.signal(number, _interrupt)
-    report = fold_file(**options)
-    if options.get("dry_run"):
+    report = fold_file_within(handler, settings)
+    if settings.dry_run:
         with output_file(STANDARD_STREAM) as descriptor:
             write_at(descriptor, report.to_table().encode(errors="backslashreplace"), 0)
-    _say(f"prefold{' (dry run)' if options.get('dry_run') else ''}: {report}")
+    for warning in report.warnings:
+        _say(warning)
+    _say(f"prefold{' (dry run)' if settings.dry_run else ''}: {report}")
 
 
 def _run() -> int:
-    from prefold.arguments import make_parser
+    from prefold.arguments import make_parser, settings_from
     from prefold_core.errors import PrefoldError, UsageError
+    from prefold_core.workers.machine import shortages_as_errors
 
     parser = make_parser()
-    options = vars(parser.parse_args())
-    options.pop("allow_unregistered_dialect", None)
+    settings = settings_from(parser.parse_args())
     try:
-        _fold(options)
+        with shortages_as_errors(f"{settings.input}:0:0"):
+            _fold(settings)
     except UsageError as error:
         parser.error(str(error))
     except PrefoldError as error:
@@ -63,9 +69,6 @@ def _run() -> int:
         os._exit(1)  # damaged input may have corrupted what MLIR would free
     except _Interrupted as interrupt:
         return 128 + int(interrupt.args[0])
-    except MemoryError:
-        _say(f"{options['input']}:0:0: error: out of memory")
-        return 1
     return 0
 
 

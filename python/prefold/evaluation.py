@@ -22,8 +22,9 @@ from prefold_core.numerics.arrays import from_numpy, to_numpy
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.tensor import Array
-from prefold_core.tensors.threads import available_cores
 from prefold_core.tensors.workspace import Workspace
+from prefold_core.workers.machine import shortages_as_errors
+from prefold_core.workers.threads import available_cores
 
 
 def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
@@ -35,7 +36,12 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
     op, bindings = op.operation, bindings_of(op)
     if len(operands) > len(op.operands):
         raise ValueError(f"'{op.name}' has {len(op.operands)} operands, not {len(operands)}")
-    with op.context, bindings.ir.Location.unknown(), closing(Workspace(available_cores())) as workspace:
+    with (
+        shortages_as_errors("prefold"),
+        op.context,
+        bindings.ir.Location.unknown(),
+        closing(Workspace(available_cores())) as workspace,
+    ):
         finder = Finder(HeldProgram(op, workspace), TypeReader(bindings, as_builtin_type), Marks(), {})
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
@@ -50,8 +56,12 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
         for producer in producers_first(op, lambda producer: not all(r in given for r in producer.results))[:-1]:
             finder.take(producer)
         if not finder.take(op):
-            refusal = next((obstacle.refusal for obstacle in finder.obstacles if obstacle.op == op), None)
-            raise Unfoldable(*refusal) if refusal else unsupported("it uses a value that is neither given nor constant")
+            refusal = next((obstacle.refusal for obstacle in finder.graph().obstacles if obstacle.op == op), None)
+            raise (
+                Unfoldable(*refusal)
+                if refusal
+                else unsupported("it uses a value that is neither given nor constant", "Pass an array for it.")
+            )
 
         values = [finder.constants[result] for result in op.results]
         node, plan = values[0].node, Plan(bindings, finder.graph(), Policy(), workspace)

@@ -2,25 +2,30 @@
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from prefold.settings import FilePath, PassSettings
 from prefold_core.analysis.marks import Filter
 from prefold_core.errors import UsageError
 from prefold_core.formats.resources import alignment_fault
 from prefold_core.parameters.archive import Archive
 from prefold_core.policy.settings import PRESETS, RULES, Policy
-from prefold_core.tensors.threads import available_cores
+from prefold_core.rewrite.storage import Storage
+from prefold_core.workers.threads import available_cores
 from prefold_passes.driver import PASSES
 from prefold_passes.options import Options
 
-Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from prefold_runners.manifest import Manifest
+
 RUN_ON = "host", "target", "both"
 
 
-def policy_file(policy: Policy | Path) -> Path | None:
+def policy_file(policy: Policy | FilePath) -> FilePath | None:
     return None if isinstance(policy, Policy) or os.fspath(policy) in PRESETS else policy
 
 
-def _policy(policy: Policy | Path) -> Policy:
+def _policy(policy: Policy | FilePath) -> Policy:
     if isinstance(policy, Policy):
         if not all(isinstance(filter, Filter) for filter in (*policy.keep, *policy.hoist, *policy.fold)):
             raise UsageError(
@@ -50,30 +55,38 @@ def _passes(passes: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def checked_options(
-    passes: str | Sequence[str],
-    policy: Policy | Path,
-    alignment: int,
-    routines: Path | None,
-    run_on: str | None,
-    **switches: bool,
-) -> Options:
-    if fault := alignment_fault(alignment):
+def checked_options(settings: PassSettings, dry_run: bool, drawings: bool) -> Options:
+    if fault := alignment_fault(settings.alignment):
         raise UsageError(fault)
-    if switches.get("verify") and switches.get("dry_run"):
+    if settings.verify and dry_run:
         raise UsageError("a dry run evaluates too little to verify")
-    if run_on not in (None, *RUN_ON):
-        raise UsageError(f"routines run on {', '.join(RUN_ON)}, not on '{run_on}'")
-    if routines is None:
-        if run_on:
-            raise UsageError("there are no routines to run without a manifest")
-        return Options(_passes(passes), _policy(policy), alignment, None, None, **switches)
+    if settings.outline_constants and settings.inline_constants:
+        raise UsageError("large constants can be outlined or inlined, but not both")
+    if settings.run_on not in (None, *RUN_ON):
+        raise UsageError(f"routines run on {', '.join(RUN_ON)}, not on '{settings.run_on}'")
+    if settings.run_on and settings.routines is None:
+        raise UsageError("there are no routines to run without a manifest")
+    storage = Storage.RESOURCES if settings.outline_constants else Storage.INLINE if settings.inline_constants else None
+    return Options(
+        _passes(settings.passes),
+        _policy(settings.policy),
+        settings.alignment,
+        storage,
+        None if settings.routines is None else _manifest(settings.routines),
+        settings.run_on,
+        settings.verify,
+        dry_run,
+        drawings,
+    )
+
+
+def _manifest(path: FilePath) -> "Manifest":
     from prefold_runners.manifest import read_manifest
 
-    return Options(_passes(passes), _policy(policy), alignment, read_manifest(os.fspath(routines)), run_on, **switches)
+    return read_manifest(os.fspath(path))
 
 
-def mounted(parameters: Path | Sequence[Path]) -> Archive | None:
+def mounted(parameters: FilePath | Sequence[FilePath]) -> Archive | None:
     paths = [parameters] if isinstance(parameters, str | os.PathLike) else parameters
     if not paths:
         return None

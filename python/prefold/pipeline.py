@@ -2,26 +2,25 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 
 from prefold.destinations import Destinations, replaces_input
-from prefold.options import Path, checked_jobs, checked_options, mounted, policy_file
+from prefold.options import checked_jobs, checked_options, mounted, policy_file
 from prefold.report import Report
 from prefold.run import Run
+from prefold.settings import FileSettings, taking
 from prefold_core.errors import PrefoldError, UsageError
 from prefold_core.formats.changes import unchanged
 from prefold_core.formats.output import Outputs, is_stream
-from prefold_core.formats.source import STANDARD_STREAM, Source
-from prefold_core.ir.bindings import DEFAULT_NAMESPACE, load_bindings
+from prefold_core.formats.source import Source
+from prefold_core.ir.bindings import load_bindings
+from prefold_core.ir.containment import CrashHandler, TrialRun
 from prefold_core.ir.parameters import Parameters
 from prefold_core.ir.writing import Printing
 from prefold_core.parameters.pack import format_of
-from prefold_core.policy.settings import Policy
-from prefold_core.tensors.stream import write_at
 from prefold_core.tensors.workspace import Workspace
-from prefold_passes.driver import DEFAULT_PASSES
+from prefold_core.workers.machine import shortages_as_errors
 
 
 def _workspace(jobs: int, scheduler: str | None, largest_output: str) -> Workspace:
@@ -36,79 +35,66 @@ def _workspace(jobs: int, scheduler: str | None, largest_output: str) -> Workspa
     return ClusterWorkspace(jobs, scheduler, os.path.dirname(os.path.realpath(largest_output)))
 
 
-def fold_file(
-    input: Path,
-    output: Path = STANDARD_STREAM,
-    *,
-    passes: str | Sequence[str] = DEFAULT_PASSES,
-    policy: Policy | Path = "default",
-    parameters: Path | Sequence[Path] = (),
-    export_parameters: Path | None = None,
-    parameter_scope: str | None = None,
-    routines: Path | None = None,
-    run_on: str | None = None,
-    dry_run: bool = False,
-    verify: bool = False,
-    outline_constants: bool = False,
-    emit_bytecode: bool = False,
-    split_input_file: bool = False,
-    print_debuginfo: bool = False,
-    print_op_generic: bool = False,
-    elide_resource_strings_if_larger: int | None = None,
-    report: Path | None = None,
-    depfile: Path | None = None,
-    alignment: int = 16,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    bindings: str = DEFAULT_NAMESPACE,
-) -> Report:
+@taking(FileSettings)
+def fold_file(settings: FileSettings) -> Report:
     """Fold the module in `input`, text or bytecode, and write it to `output`. `-` is a standard stream.
 
     The options are those of the command. Raises PrefoldError for bad input, and ValueError for a bad option;
     every output is then as it was.
     """
-    input, output = os.fspath(input), os.fspath(output)
-    to = Destinations(output, *(None if p is None else os.fspath(p) for p in (report, export_parameters, depfile)))
-    to.check(input)
-    in_place, as_bytecode = replaces_input(output, input), emit_bytecode or output.endswith(".mlirbc")
-    printing = Printing(print_debuginfo, print_op_generic, elide_resource_strings_if_larger)
-    if split_input_file and (as_bytecode or to.pack):
-        raise UsageError("the parts of a split input can only be written as text, with no pack")
-    if printing.longest_resource is not None and (in_place or printing.longest_resource < 0):
-        raise UsageError("eliding resources needs a length of 0 or more, and an output other than the input")
-    as_html, jobs, scheduler = str(to.report).endswith(".html"), checked_jobs(jobs), None if dry_run else scheduler
-    switches = {"dry_run": dry_run, "verify": verify, "outline_constants": outline_constants, "drawings": as_html}
-    options = checked_options(passes, policy, alignment, routines, run_on, **switches)
-    # Unless the caller uses these bindings too, perhaps on another thread.
-    is_ours = f"{bindings}.ir" not in sys.modules
-    source, archive, mlir = Source(input), mounted(parameters), load_bindings(bindings)
-    settings = [os.fspath(path) for path in (policy_file(policy), routines) if path is not None]
-    to.protect(archive.files if archive else (), "mounted")
-    to.protect(settings, "read as settings")
-    to.protect(options.manifest.files if options.manifest else (), "the code of a routine")
-    failures: list[PrefoldError] = []
+    with shortages_as_errors(f"{os.fspath(settings.input)}:0:0"):
+        return fold_file_within(None, settings)
 
+
+def _printing(settings: FileSettings, to: Destinations, in_place: bool) -> Printing | None:
+    """None for bytecode."""
+    as_bytecode, longest = (
+        settings.emit_bytecode or to.module.endswith(".mlirbc"),
+        settings.elide_resource_strings_if_larger,
+    )
+    if settings.split_input_file and (as_bytecode or to.pack):
+        raise UsageError("the parts of a split input can only be written as text, with no pack")
+    if longest is not None and (in_place or longest < 0):
+        raise UsageError("eliding resources needs a length of 0 or more, and an output other than the input")
+    return None if as_bytecode else Printing(settings.print_debuginfo, settings.print_op_generic, longest)
+
+
+def fold_file_within(crash_handler: CrashHandler | None, settings: FileSettings) -> Report:
+    """Without a handler the process must survive MLIR's crashes, so a worker reads the ops first."""
+    input, output = os.fspath(settings.input), os.fspath(settings.output)
+    others = settings.report, settings.export_parameters, settings.depfile
+    to = Destinations(output, *(None if path is None else os.fspath(path) for path in others))
+    to.check(input)
+    if settings.inline_constants and to.pack:
+        raise UsageError("large constants can be inline or in a pack, but not both")
+    in_place = replaces_input(output, input)
+    printing, jobs = _printing(settings, to, in_place), checked_jobs(settings.jobs)
+    scheduler = None if settings.dry_run else settings.scheduler
+    options = checked_options(settings, settings.dry_run, drawings=str(to.report).endswith(".html"))
+
+    # Unless the caller uses these bindings too, perhaps on another thread.
+    is_ours = f"{settings.bindings}.ir" not in sys.modules
+    source, archive, mlir = Source(input), mounted(settings.parameters), load_bindings(settings.bindings)
+    settings_files = [os.fspath(path) for path in (policy_file(settings.policy), settings.routines) if path is not None]
+    to.protect(archive.files if archive else (), "mounted")
+    to.protect(settings_files, "read as settings")
+    to.protect(options.manifest.files if options.manifest else (), "the code of a routine")
     with (
         mlir.without_op_classes() if is_ours else nullcontext(),
         Outputs(durable=in_place, named=scheduler is not None) as outputs,
         unchanged({source.memory: source.name, **(archive.mappings() if archive else {})}),
         closing(_workspace(jobs, scheduler, to.pack or output)) as workspace,
     ):
-        new_parameters = partial(Parameters, archive, format_of(to.pack) if to.pack else None, parameter_scope)
-        run = Run(mlir, options, new_parameters, workspace, outputs, to, None if as_bytecode else printing)
-        result = run.parts(source, failures) if split_input_file and not source.is_bytecode else run.whole(source)
-        if to.report is not None and not failures:
-            with outputs.file(to.report) as descriptor:
-                text = result.to_html(source.name) if as_html else result.to_json()
-                write_at(descriptor, text.encode(errors="backslashreplace"), 0)
-        if to.depfile is not None and not (failures or dry_run):
-            run.write_depfile(to.depfile, [input, *settings, *(archive.files if archive else ())])
-        if failures and not is_stream(output):
-            raise _as_one(failures)
-    if failures:  # as with mlir-opt, a stream has got the good parts
-        raise _as_one(failures)
-    return result
-
-
-def _as_one(errors: Sequence[PrefoldError]) -> PrefoldError:
-    return PrefoldError(errors[0].place, "\n".join([errors[0].cause, *map(str, errors[1:])]))
+        new_parameters = partial(Parameters, archive, format_of(to.pack) if to.pack else None, settings.parameter_scope)
+        containment = crash_handler or TrialRun(workspace)
+        run = Run(mlir, options, new_parameters, containment, workspace, outputs, to, printing)
+        is_split = settings.split_input_file and not source.is_bytecode
+        report, failure = run.parts(source) if is_split else (run.whole(source), None)
+        if failure is None:
+            run.write_report(report, source.name)
+            run.write_depfile([input, *settings_files, *(archive.files if archive else ())])
+        elif not is_stream(output):
+            raise failure
+    if failure:  # as with mlir-opt, a stream has got the good parts
+        raise failure
+    return report

@@ -11,6 +11,7 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.output import Outputs
 from prefold_core.formats.source import SPLIT_MARKER, Source
 from prefold_core.ir.bindings import Bindings
+from prefold_core.ir.containment import Containment
 from prefold_core.ir.parameters import Parameters
 from prefold_core.ir.program import Program
 from prefold_core.ir.reading import read_program
@@ -25,6 +26,7 @@ class Run(NamedTuple):
     bindings: Bindings
     options: Options
     new_parameters: Callable[[], Parameters]
+    containment: Containment
     workspace: Workspace
     outputs: Outputs
     to: Destinations
@@ -33,7 +35,7 @@ class Run(NamedTuple):
     @contextmanager
     def _folded(self, source: Source) -> Iterator[tuple[Program, Report]]:
         with self.bindings.context():
-            program = read_program(self.bindings, source)
+            program = read_program(self.bindings, source, self.containment)
             program.parameters = self.new_parameters()
             yield program, Report(*run_passes(program, self.options, self.workspace))
 
@@ -52,12 +54,12 @@ class Run(NamedTuple):
                     write_as_text(program, descriptor, self.workspace, self.printing)
                 else:
                     write_as_bytecode(program, descriptor, self.workspace)
-            return report
+            return report._replace(warnings=tuple(program.warnings))
 
-    def parts(self, source: Source, failures: list[PrefoldError]) -> Report:
-        """A part that fails is left empty, and adds its error to `failures`."""
+    def parts(self, source: Source) -> tuple[Report, PrefoldError | None]:
+        """A part that fails is left empty. The error tells of all that did."""
         assert self.printing
-        reports = []
+        reports, failures = [], []
         with self.outputs.file(os.devnull if self.options.dry_run else self.to.module, last=True) as descriptor:
             for number, part in enumerate(source.parts()):
                 write_at(descriptor, SPLIT_MARKER + b"\n" if number else b"", os.fstat(descriptor).st_size)
@@ -68,16 +70,24 @@ class Run(NamedTuple):
                             write_as_text(program, descriptor, self.workspace, self.printing)
                 except PrefoldError as error:
                     failures.append(error)
-        return merged(reports)
+        causes = [first.cause for first in failures[:1]] + list(map(str, failures[1:]))
+        return merged(reports), PrefoldError(failures[0].place, "\n".join(causes)) if failures else None
 
-    def write_depfile(self, path: str, inputs: Sequence[str]) -> None:
+    def write_report(self, report: Report, name: str) -> None:
+        if self.to.report is not None:
+            with self.outputs.file(self.to.report) as descriptor:
+                text = report.to_html(name) if self.options.drawings else report.to_json()
+                write_at(descriptor, text.encode(errors="backslashreplace"), 0)
+
+    def write_depfile(self, inputs: Sequence[str]) -> None:
+        if self.to.depfile is None or self.options.dry_run:
+            return
         from prefold_core.formats.depfile import make_rule
 
         if self.options.manifest:
             from prefold_runners.dependencies import files_behind
 
             inputs = [*inputs, *files_behind(self.options.manifest, self.options.run_on)]
-        with self.outputs.file(path) as descriptor:
-            write_at(
-                descriptor, make_rule(self.to.module, (p for p in inputs if os.path.isfile(p) and p != "/dev/stdin")), 0
-            )
+        files = (path for path in inputs if os.path.isfile(path) and path != "/dev/stdin")
+        with self.outputs.file(self.to.depfile) as descriptor:
+            write_at(descriptor, make_rule(self.to.module, files), 0)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 # Starts the message of an assert that a lowering adds for inputs that it cannot take.
 OWN_ASSERT = "prefold: "
+# What is left to do about an op that prefold will never evaluate.
+BEFORE_EXPORT = "To be rid of it, compute its result before you export the model."
 
 
 class PrefoldError(Exception):
@@ -79,8 +81,8 @@ def too_much_work(cause: str) -> Unfoldable:
 
 def not_admitted(op_name: str, objection: str) -> Unfoldable:
     cause = f"'{op_name}' {objection} is not admitted: its dialect's reference has not confirmed that lowering."
-    return Unfoldable(Reason.UNSUPPORTED, f"{cause} To fold it, compute it before the export.")
+    return Unfoldable(Reason.UNSUPPORTED, f"{cause} {BEFORE_EXPORT}")
 
 
-def unsupported(cause: str) -> Unfoldable:
-    return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. Express it with other ops to fold it.")
+def unsupported(cause: str, advice: str = BEFORE_EXPORT) -> Unfoldable:
+    return Unfoldable(Reason.UNSUPPORTED, f"prefold cannot evaluate it: {cause}. {advice}")

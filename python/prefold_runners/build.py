@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from prefold_core.tensors.progress import stage
-from prefold_core.tensors.worker import end_with_parent
+from prefold_core.workers.launch import can_fork
+from prefold_core.workers.progress import stage
+from prefold_core.workers.serving import end_with_parent
 from prefold_runners.faults import Fault, with_output
 from prefold_runners.manifest import Code
 from prefold_runners.targets import Target, located
@@ -39,7 +40,7 @@ def _digest(parts: Iterable[str | bytes]) -> str:
     return whole.hexdigest()[:40]
 
 
-def _file_digest(path: Path) -> bytes:
+def file_digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
@@ -83,13 +84,16 @@ class Builder:
             in_cache = error.filename and Path(error.filename).is_relative_to(self._cache.parent)
             raise Fault(cause + "; set PREFOLD_CACHE to a folder that can be written" * bool(in_cache)) from None
 
-    def headers(self, code: Code, index_bits: int) -> Iterator[Path]:
-        """What the preprocessor reads, from its line markers."""
+    def headers(self, code: Code, index_bits: int) -> Iterator[tuple[Path, bool]]:
+        """What the preprocessor reads, from its line markers, each with whether it is the system's."""
         for source in (self._folder / name for name in code.sources):
             compiler, _ = self._compiler(source.suffix in _CXX_SUFFIXES)
             expanded = self._checked([*compiler, *self._flags(code, index_bits), "-E", str(source)])
-            for name in dict.fromkeys(re.findall(rb'^# \d+ "(.*)"', expanded, re.MULTILINE)):
-                yield self._folder / os.fsdecode(name.decode("unicode_escape").encode("latin-1"))
+            is_of_system: dict[bytes, bool] = {}
+            for name, flags in re.findall(rb'^# \d+ "(.*)"(.*)', expanded, re.MULTILINE):
+                is_of_system.setdefault(name, b"3" in flags)  # later markers also flag the expansions of macros
+            for name, flag in is_of_system.items():
+                yield self._folder / os.fsdecode(name.decode("unicode_escape").encode("latin-1")), flag
 
     def _flags(self, code: Code, index_bits: int) -> list[str]:
         folders = [include_folder(), *(self._folder / path for path in code.includes)]
@@ -118,7 +122,7 @@ class Builder:
             # The key also defeats any cache of the compiler's own.
             self._checked([*compiler, *flags, f"-DPREFOLD_BUILD=0x{key[:16]}", "-c", str(source), "-o", str(path)])
 
-        key: list[str | bytes] = [identity, *flags, source.suffix, _file_digest(source), expanded]
+        key: list[str | bytes] = [identity, *flags, source.suffix, file_digest(source), expanded]
         # The preprocessor does not see what the assembler reads.
         reads_more = re.search(rb"\.(incbin|include)\b", expanded + source.read_bytes(), re.IGNORECASE)
         made = self._made_again(".o", compile) if reads_more else self._cached(key, ".o", compile)
@@ -139,7 +143,7 @@ class Builder:
                 missing = re.search(rf"undefined (symbol: |reference to .){symbol}\b".encode(), done.stderr)
                 raise _undefined(symbol) if missing else with_output("does not link:", done.stderr[:_MOST_SHOWN_BYTES])
 
-        key: list[str | bytes] = [identity, *flags, *(path.name for path in objects), *map(_file_digest, prebuilt)]
+        key: list[str | bytes] = [identity, *flags, *(path.name for path in objects), *map(file_digest, prebuilt)]
         # These flags may name libraries, whose contents we cannot see.
         return self._made_again("", link) if code.link_flags else self._cached(key, "", link)
 
@@ -147,7 +151,7 @@ class Builder:
         """For a file whose inputs are not all known. It is named after its own contents."""
         with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
             make(made := Path(scratch, "made" + suffix), os.urandom(8).hex())
-            return self._cached([_file_digest(made)], suffix, lambda path, _: made.rename(path))
+            return self._cached([file_digest(made)], suffix, lambda path, _: made.rename(path))
 
     def _cached(self, key: Iterable[str | bytes], suffix: str, make: Callable[[Path, str], object]) -> Path:
         """A file gets its name only when it is whole, so runs may share the cache."""
@@ -168,12 +172,12 @@ class Builder:
         return done.stdout
 
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[bytes]:
-        pipe, where = (
-            subprocess.PIPE,
-            {"cwd": self._folder, "env": self._environment, "preexec_fn": partial(end_with_parent, os.getpid())},
-        )
+        # With a function to call first, Python forks.
+        pipe, guard = subprocess.PIPE, partial(end_with_parent, os.getpid()) if can_fork() else None
         with (
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **where) as tool,  # type: ignore[call-overload]
+            subprocess.Popen(
+                command, -1, None, subprocess.DEVNULL, pipe, pipe, guard, cwd=self._folder, env=self._environment
+            ) as tool,
             stage(f"building for {self._name}", 0) as advance,
         ):
             while True:

@@ -1,15 +1,14 @@
 """A manifest's routines as the fold pass sees them: each call is a job that waits until its results are needed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from math import prod
 
 from prefold_core.analysis.routines import CUSTOM_CALL, Routine, Trigger
 from prefold_core.dialects.core import CALL
-from prefold_core.errors import PrefoldError, Unfoldable, unsupported
+from prefold_core.errors import PrefoldError, unsupported
 from prefold_core.ir.types import ValueType
-from prefold_core.tensors.progress import stage
 from prefold_core.tensors.spill import Awaited
 from prefold_core.tensors.stored import Stored
 from prefold_core.tensors.tensor import Tensor
@@ -36,7 +35,7 @@ def open_routines(manifest: Manifest, run_on: str | None) -> Iterator[Mapping[Tr
 
 class _Machines:
     def __init__(self, manifest: Manifest, run_on: str | None, cleanup: ExitStack) -> None:
-        self._manifest, self.run_on, self._cleanup = manifest, run_on, cleanup
+        self.manifest, self.run_on, self._cleanup = manifest, run_on, cleanup
         self._started: dict[str, Machine] = {}
 
     @cached_property
@@ -45,7 +44,7 @@ class _Machines:
 
     def named(self, name: str) -> Machine:
         if name not in self._started:
-            target, folder = self._manifest.targets[name], self._manifest.folder
+            target, folder = self.manifest.targets[name], self.manifest.folder
             self._started[name] = Machine(name, target, folder, self.inputs, self._cleanup)
         return self._started[name]
 
@@ -55,16 +54,25 @@ class _Routine:
         self.entry, self.machines = entry, machines
         self.attributes, self.ignored_attributes = entry.attributes, entry.ignore_attributes
 
+    @cached_property
+    def fingerprint(self) -> str:
+        from prefold_runners.dependencies import fingerprint
+
+        return fingerprint(self.machines.manifest, self.entry, self.machines.run_on)
+
     def call(
         self, inputs: Sequence[Tensor], operands: Sequence[ValueType], results: Sequence[ValueType], place: str
     ) -> Sequence[Tensor]:
         if len(operands) + len(results) > MOST_SLOTS:
-            raise unsupported(f"a routine can have at most {MOST_SLOTS} operands and results")
+            raise unsupported(f"a routine can have at most {MOST_SLOTS} operands and results", "Split it into several.")
         for position, type in enumerate([*operands, *results]):
             by_value = type.kind == "scalar" and (position < len(operands) or self.entry.abi == "ciface")
             in_memory = not by_value or position >= len(operands)
             if not self._can_pass(type, by_value, in_memory):
-                raise unsupported(f"C has no agreed way to pass a {type} to or from the routine '{self.entry.name}'")
+                raise unsupported(
+                    f"C has no agreed way to pass a {type} to or from the routine '{self.entry.name}'",
+                    "Pass it as a tensor of bytes.",
+                )
         return _Job(self, inputs, operands, results, place).outputs
 
     def _can_pass(self, type: ValueType, by_value: bool, in_memory: bool) -> bool:
@@ -90,24 +98,13 @@ class _Job:
         self.inputs, self._operands, self._results = inputs, operands, results
         self.outputs = [Awaited(self, prod(type.static_shape or ()), type.element.dtype) for type in results]
 
-    def run_all(self, jobs: Sequence["_Job"], workspace: Workspace) -> None:
-        with stage("running routines", len(jobs)) as advance:
-            for job in jobs:
-                try:
-                    for output, stored in zip(job.outputs, job._run(workspace, lambda: advance(0)), strict=True):
-                        output.settle(stored)
-                except Unfoldable as failure:  # of an operand
-                    for output in job.outputs:
-                        output.failure = failure.refusal
-                advance(1)
-
-    def _run(self, workspace: Workspace, tick: Callable[[], None]) -> list[Stored]:
+    def run(self, workspace: Workspace) -> list[Stored]:
         entry, machines, where = self._entry, self._machines, ""
         try:
             targets, slots, runs = entry.targets(machines.run_on), self._stage_operands(workspace), []
             for target in targets:
                 where = f" on {'the host' if target == HOST else target}"
-                runs.append(machines.named(target).run(entry, slots, tick))
+                runs.append(machines.named(target).run(entry, slots))
             if len(runs) > 1:
                 _compare(slots, runs[0], runs[1])
         except Fault as fault:

@@ -5,16 +5,16 @@ never wrote, and it also shows a result that depends on uninitialised memory.
 """
 
 import math
-import os
 import pickle
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 
 from prefold_core.tensors.tensor import Array
+from prefold_core.workers.launch import python_environment
 from prefold_runners.build import Builder
 from prefold_runners.faults import Fault
 from prefold_runners.glue import glue, symbol_of
@@ -22,7 +22,7 @@ from prefold_runners.manifest import Code, Entry
 from prefold_runners.process import Process
 from prefold_runners.protocol import Role, Slot, file_bytes, request, slot_name
 from prefold_runners.scratch import Scratch
-from prefold_runners.targets import HOST, Target, located
+from prefold_runners.targets import Target, located
 
 _FILLS = 0xA5, 0x5A
 _ZEROS_HINT = "; if it relies on its caller's zeros, set zeroed_outputs = true"
@@ -52,9 +52,9 @@ class Machine:
         self._outputs = [cleanup.enter_context(closing(Scratch())) for _ in _FILLS]
         self._processes: dict[Hashable, list[Process]] = {}
 
-    def run(self, entry: Entry, slots: Sequence[Slot], tick: Callable[[], None]) -> Scratch:
+    def run(self, entry: Entry, slots: Sequence[Slot]) -> Scratch:
         """The operands are in the inputs' file. The results are little-endian, and valid until the next call."""
-        code = entry.host_code if self._name == HOST else entry.code
+        code = entry.code_for(self._name)
         processes = self._python(code.python) if code.python else self._compiled(entry, code, slots)
         seconds = entry.timeout or round(_SECONDS + _SECONDS_PER_BYTE * sum(slot.nbytes for slot in slots))
         message = pickle.dumps(slots) if code.python else request(slots, math.ceil(seconds) + 1)
@@ -67,7 +67,7 @@ class Machine:
                 outputs.bytes[slot.bits + slot.nbytes : slot.end] = fill
             process.send(message)
         for process in processes:
-            process.wait(slots, seconds, tick)
+            process.wait(slots, seconds)
         for position, slot in enumerate(slots):
             if slot.role == Role.OUTPUT and not code.python:
                 self._check(slot, slot_name(slots, position), entry.abi == "bare")
@@ -101,9 +101,8 @@ class Machine:
     def _python(self, function: str) -> list[Process]:
         if function not in self._processes:
             command = [sys.executable, "-BPum", "prefold_runners.python_runner", function]
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             paths = [self._inputs.path, self._outputs[0].path]
-            self._processes[function] = [self._started([*command, *paths], environment)]
+            self._processes[function] = [self._started([*command, *paths], python_environment())]
         return self._processes[function]
 
     def _compiled(self, entry: Entry, code: Code, slots: Sequence[Slot]) -> list[Process]:

@@ -44,6 +44,9 @@ class Entry(NamedTuple):
     zeroed_outputs: bool = False
     timeout: float = 0.0
 
+    def code_for(self, target: str) -> Code:
+        return self.host_code if target == HOST else self.code
+
     def targets(self, run_on: str | None) -> list[str]:
         """The one whose results count comes last."""
         if run_on in (None, HOST):

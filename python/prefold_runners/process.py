@@ -6,10 +6,11 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from prefold_core.workers.progress import pulse
 from prefold_runners.faults import Fault, with_output
 from prefold_runners.protocol import REPLY, Slot, slot_name
 
@@ -49,7 +50,7 @@ class Process:
         with suppress(BrokenPipeError):  # `wait` says why it ended
             self._child.stdin.write(request)
 
-    def wait(self, slots: Sequence[Slot], seconds: float, tick: Callable[[], None]) -> None:
+    def wait(self, slots: Sequence[Slot], seconds: float) -> None:
         """Until the call is done. Raises Fault."""
         assert self._child.stdout
         watcher, output, deadline = select.poll(), b"", time.monotonic() + seconds
@@ -60,7 +61,7 @@ class Process:
             if time.monotonic() > deadline:
                 raise with_output(hung, output)
             if not watcher.poll(100):
-                tick()
+                pulse()
             elif chunk := self._child.stdout.read(1 << 16):
                 output += chunk
             else:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from prefold_core.numerics.arrays import from_numpy, to_numpy
-from prefold_core.tensors.worker import end_with_parent
+from prefold_core.workers.serving import end_with_parent
 from prefold_runners.protocol import REPLY, Role, Slot, slot_name
 
 

@@ -96,13 +96,12 @@ def test_two_steps():
     assert_folded(str(module).replace("@folded_transpose", "").replace("%folded_transpose", ""))
 
 
-def test_the_jit_works_or_says_what_is_missing():
-    module = ir.Module.parse(LOOP, ir.Context())
-    report = prefold.fold(module)
-    if NAMESPACE == "iree.compiler":
-        assert "have no ExecutionEngine" in report.kept[0].explanation
-    else:
-        assert "arith.constant 120 : i32" in str(module), report.kept
+def test_the_jit_and_verify_work():
+    for text in LOOP, TEXT:
+        module = ir.Module.parse(text, ir.Context())
+        report = prefold.fold(module, verify=True)
+        assert {tree.verified for tree in report.trees} == {True}
+        assert text is TEXT or "arith.constant 120 : i32" in str(module)
 
 
 def test_evaluate():

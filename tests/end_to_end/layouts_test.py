@@ -208,7 +208,7 @@ def test_unusual_element_types(tmp_path, element):
       %t = linalg.transpose ins(%w : tensor<20x30x{element}>) outs(%expected : {type}) permutation = [1, 0]
       return %t, %expected : {type}, {type}
     }}"""
-    output = fold(tmp_path, text)
+    output = fold(tmp_path, text, outline_constants=True)
     assert output.results[0] == output.results[1]
     assert bool(output.blobs) == (element not in ("i1", "i4", "i17", "f4E2M1FN", "tf32"))
 

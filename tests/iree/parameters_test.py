@@ -95,3 +95,20 @@ def test_a_torch_program():
       return %t : !torch.vtensor<[30,20],f32> }"""
     assert "torch.aten.t" not in fold(text, parameters="model.safetensors", export_parameters="pack.safetensors")
     assert [array.tobytes() for array in load_file("pack.safetensors").values()] == [W.T.tobytes()]
+
+
+def test_a_new_key_takes_the_scope_of_a_constant_op():
+    text = TEXT.partition("\n")[2].replace(
+        "util.global.load @w", 'flow.tensor.constant #flow.parameter.named<"net"::"layer.w">'
+    )
+    folded = fold(text, parameters="model.safetensors", export_parameters="new.safetensors")
+    assert ('"net"::"own"' in folded, '"model"' in folded) == (True, False)
+    assert set(load_file("new.safetensors")) == {"layer.w", "own"}
+
+
+def test_a_dialect_is_lowered_and_verified_with_the_default_bindings():
+    Path("in.mlir").write_text("""func.func @main() -> tensor<2xi1> {
+      %w = stablehlo.constant dense<[true, false]> : tensor<2xi1>
+      %r = stablehlo.add %w, %w : tensor<2xi1> return %r : tensor<2xi1> }""")
+    (tree,) = prefold.fold_file("in.mlir", "out.mlir", bindings="iree.compiler", verify=True).trees
+    assert (tree.verified, tree.caveat, "[true, false]" in Path("out.mlir").read_text()) == (True, None, True)

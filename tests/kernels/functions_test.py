@@ -48,7 +48,7 @@ def real(name, narrow, *arguments):
     return result
 
 
-@pytest.mark.parametrize("name", kernels.real_functions())
+@pytest.mark.parametrize("name", [name for name in kernels.real_functions() if name != "fpowi"])
 def test_f64_is_within_one_ulp(name):
     rng = np.random.default_rng(0)
     arguments = [samples(rng, 150) for _ in range(ARGUMENTS.get(name, 1))]
@@ -66,6 +66,16 @@ def test_the_quick_path_rounds_like_the_portable_one(name):
     rng = np.random.default_rng(1)
     arguments = [samples(rng, 5000).astype("f4").astype("f8") for _ in range(3)]
     np.testing.assert_array_equal(real(name, True, *arguments).astype("f4"), real(name, False, *arguments).astype("f4"))
+
+
+def test_a_power_whose_exponent_has_more_bits_than_a_double():
+    rng = np.random.default_rng(3)
+    exponents = rng.integers(-(1 << 60), 1 << 60, 200)
+    bases = (1 + rng.integers(-2, 3, 200) * 2.0**-52) * rng.choice([1, -1], 200)
+    results = real("fpowi", False, bases, (exponents & ~0xFFF).astype("f8"), (exponents & 0xFFF).astype("f8"))
+    for result, base, exponent in zip(results, bases, exponents, strict=True):
+        expected = mpmath.mpf(base) ** int(exponent)
+        assert abs(result - expected) <= np.spacing(abs(float(expected))), (base, exponent)
 
 
 def test_a_narrow_fma_rounds_once():

@@ -188,3 +188,13 @@ def test_the_bytes_depend_on_neither_the_cpu_nor_the_threads(tmp_path):
         ]
         assert "kept 0" in runs[0].stderr
         assert hash(runs[0].stdout) == hash(runs[1].stdout)
+
+
+@pytest.mark.parametrize(("element", "dtype"), [("f32", "f4"), ("f64", "f8")])
+def test_the_last_bit_of_a_large_exponent_gives_the_sign(tmp_path, element, dtype):
+    bases = np.array([-1, -1, -2, -2, -0.0, -0.0, -np.inf, 0.5], dtype)
+    odd = (1 << 53) + 1
+    exponents = np.array([odd, odd + 1, (1 << 63) - 1, -odd, odd, -odd, odd + 2, odd], "i8")
+    op = element, f"%r = math.fpowi %a, %b : {element}, i64"
+    (bits,) = run_ops(tmp_path, [(element, bases), ("i64", exponents)], [op])
+    assert bits.tobytes() == np.array([-1, 1, -np.inf, -0.0, -0.0, -np.inf, -np.inf, 0], dtype).tobytes()

@@ -1,6 +1,5 @@
 """Every row of CHLO's table, against its definition."""
 
-
 import numpy as np
 import pytest
 

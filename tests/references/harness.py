@@ -12,15 +12,15 @@ from math import prod
 import numpy as np
 
 import prefold
-from prefold_core.compiled.lowering import require_admitted
-from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
-from prefold_core.errors import Refusal
+from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of, row_of
 from prefold_core.ir.inline_data import read_inline, write_inline
 from prefold_core.ir.types import TypeReader
+from prefold_core.lowering.lower import require_admitted
+from prefold_core.lowering.scratch import entered
 from prefold_core.numerics.arrays import from_numpy, to_numpy
 from prefold_core.references.agreement import difference_from_reference, first_difference
 from prefold_core.references.reference import NoAnswer, find_reference
-from prefold_core.tensors.worker import run_in_worker
+from prefold_core.workers.worker import Crash, Task, Worker
 from tests.support.folding import MLIR
 
 SEED, CASES = int(os.environ.get("PREFOLD_SEED", 0)), int(os.environ.get("PREFOLD_CASES", 3))
@@ -58,16 +58,19 @@ def _verdicts(row, cases):
         functions = [_add_with_constants(module, n, case, dialect, types) for n, case in enumerate(cases)]
         assert module.operation.verify()
         kept = {tree.location.partition(":")[0]: tree for tree in prefold.fold(module, policy=_EVERYTHING_INLINE).kept}
-        tasks = [
-            partial(_verdict, row, case, _results(function, types), kept.get(f"case{n}"))
-            for n, (case, function) in enumerate(zip(cases, functions, strict=True))
-        ]
-        # A reference may abort on what it lacks.
-        return [_of_crash(outcome) if isinstance(outcome, Refusal) else outcome for outcome in run_in_worker(tasks)]
+        outcomes = [(_results(function, types), kept.get(f"case{n}")) for n, function in enumerate(functions)]
+    worker = Worker()
+    try:
+        return [_judged_in(worker, row, case, *outcome) for case, outcome in zip(cases, outcomes, strict=True)]
+    finally:
+        worker.stop()
 
 
-def _of_crash(refusal):
-    return "unanswered" if "crashed" in refusal.explanation else f"fault: {refusal.explanation}"
+def _judged_in(worker, row, case, results, kept):
+    try:
+        return worker.run(partial(_verdict, row.name, case, results, kept), Task("the reference", 60))
+    except Crash:  # a reference may abort on what it lacks
+        return "unanswered"
 
 
 def _add_with_constants(module, number, case, dialect, types):
@@ -101,7 +104,13 @@ def _results(function, types):
     return arrays
 
 
-def _verdict(row, case, results, kept, abandon):
+def _verdict(name, case, results, kept, session):
+    with entered(session, MLIR):
+        MLIR.load_rare_dialects(name.startswith)
+        return _verdict_on(row_of(name), case, results, kept)
+
+
+def _verdict_on(row, case, results, kept):
     parse = partial(MLIR.ir.Module.parse, case.text)
     try:
         require_admitted(MLIR, parse())

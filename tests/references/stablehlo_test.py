@@ -1,6 +1,5 @@
 """Every row of StableHLO's table, against its interpreter."""
 
-
 import pytest
 
 from prefold_core.dialects.stablehlo.rows import TABLE

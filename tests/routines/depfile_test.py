@@ -1,6 +1,9 @@
 """A depfile names all that was read, as Make reads it."""
 
+import os
 import shlex
+import subprocess
+from pathlib import Path
 
 import prefold
 
@@ -30,3 +33,19 @@ def test_sources_headers_and_python_modules(tmp_path):
     )
     assert (len(report.folded), target) == (1, f"{tmp_path}/out:")
     assert {path for path in inputs if path.startswith(str(tmp_path))} == {str(tmp_path / name) for name in files}
+
+
+def test_make_reads_names_with_a_percent_sign(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("50%.mlir").write_text("")
+    prefold.fold_file("50%.mlir", "100%.mlir", depfile="out.d")
+    Path("Makefile").write_text("include out.d\n100\\%.mlir:\n\ttouch $@\n")
+
+    def is_current():
+        return {0: True, 1: False}[subprocess.run(["make", "--question", "100%.mlir"]).returncode]
+
+    assert is_current()
+    os.utime("100%.mlir", (0, 0))
+    assert not is_current()
+    os.remove("50%.mlir")
+    assert not is_current()

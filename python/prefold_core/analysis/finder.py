@@ -3,23 +3,25 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from prefold_core.analysis.graph import Graph, Initialises, Literal, Node, Obstacle, Outline, Value
+from prefold_core.analysis.destinations import FILLS, Destination, destination_of, is_view
+from prefold_core.analysis.graph import Graph, Literal, Node, Outline, Value
 from prefold_core.analysis.literals import read_literal
 from prefold_core.analysis.loads import Loads
 from prefold_core.analysis.marks import Mark, Marks
+from prefold_core.analysis.obstacles import Obstacles
 from prefold_core.analysis.outlines import Outliner
 from prefold_core.analysis.reach import Reach
 from prefold_core.analysis.routines import Routine, Site, Trigger, scalars_of, trigger_of
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute, dialect_of
-from prefold_core.errors import Unfoldable, unsupported
+from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
+from prefold_core.errors import Refusal, Unfoldable, unsupported
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.locations import place
 from prefold_core.ir.mentions import pinned_blobs
 from prefold_core.ir.program import Program
-from prefold_core.ir.steps import Rejected, Step, StepReader, text_of
+from prefold_core.ir.steps import INDEXING_MAPS, Rejected, Step, StepReader, text_of
 from prefold_core.ir.types import TypeReader, ValueType
 
 
@@ -34,12 +36,12 @@ class Finder:
         self._steps = StepReader(program.bindings, self.types)
         self._nodes: dict[Hashable, Node] = {}
         self._ops: list[tuple[Operation, Node]] = []
-        self.obstacles: list[Obstacle] = []
         self.mark_around: Mark | None = None  # on the function or module that the walk is in
         self.at_load = False
         self.constants: dict[bindings.Value, Value] = {}
         self._parameters: dict[bindings.Value, Operation] = {}
         self._reach = Reach(program, self.constants, self._parameters, self._loads)
+        self._obstacles = Obstacles(program, self._loads, self.constants, self._parameters)
         self._outliner = Outliner(program, self.constants, self._loads)
         self._outlines: dict[Node, tuple[Outline, list[Value]]] = {}
         self._uses_in_graph: Counter[bindings.Value] = Counter()
@@ -49,12 +51,21 @@ class Finder:
     def take(self, op: Operation) -> bool:
         """Add the op to the graph if it is constant."""
         name = op.name
-        is_leaf = name in LOADS or constant_attribute(name)
-        node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(op.operands))
+        is_leaf, refusal = name in LOADS or constant_attribute(name), None
+        try:
+            node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(op.operands))
+        except Unfoldable as failure:
+            node, refusal = None, failure.refusal
         if node:
             node.ops.append(op)
             self._ops.append((op, node))
+        elif len(op.results) and op.results[0] not in self._parameters:
+            self._obstacles.add(op, refusal)
         return node is not None
+
+    def refuse(self, op: Operation, refusal: Refusal) -> None:
+        """Leave the op out of the graph, though it is constant."""
+        self._obstacles.add(op, refusal)
 
     def assume(self, value: bindings.Value, literal: Literal, type: ValueType) -> None:
         """Take a value to be this constant, whatever defines it."""
@@ -87,7 +98,8 @@ class Finder:
             self._ops,
             parameters,
             list(self._constant_ops.items()),
-            self.obstacles,
+            self._obstacles.all(),
+            self._obstacles.unread_bytes,
             pinned,
             self._outline,
             self.types,
@@ -166,12 +178,10 @@ class Finder:
             return self._outlined_node(op, name, operands)
         except RecursionError:
             return None
-        except (Rejected, Unfoldable) as rejection:
+        except Rejected as rejection:
             data = [v for v in map(self.constants.get, operands) if v and v.node.step.name != core.EMPTY]
-            has_inputs = data or any(value in self._parameters for value in operands)
-            if isinstance(rejection, Unfoldable) or (rejection.args and has_inputs):
-                failure = rejection if isinstance(rejection, Unfoldable) else unsupported(rejection.args[0])
-                self.obstacles.append(Obstacle(op, data, failure.refusal))
+            if rejection.args and (data or any(value in self._parameters for value in operands)):
+                raise unsupported(*rejection.args) from None
             return None
 
     def _routine_of(self, op: Operation, name: str) -> Routine | None:
@@ -184,7 +194,7 @@ class Finder:
         step = self._bare_step(op, name)
         _require_data(step)
         if not all(value in self.constants for value in operands):
-            raise Rejected("a routine takes only tensors and numbers")
+            raise Rejected("a routine takes only tensors and numbers", "Pass it no lists or handles.")
         inputs, scalars = [self.constants[value] for value in operands], scalars_of(op, routine, self.types)
         node = self._node(op, (step, routine, scalars, *inputs), step, inputs)
         node.site = node.site or Site(routine, trigger_of(op, name)[1], scalars, place(op.location, self._program.name))
@@ -217,18 +227,27 @@ class Finder:
         if any(value is None and position not in unread for position, value in enumerate(inputs)):
             raise Rejected
 
-        inits = list(map(_is_init, op.results[0].uses)) if name == core.FILL else []
-        initialises = Initialises(any(inits) and 1 + all(inits))
-        node = self._node(op, (step, *inputs, initialises), step, inputs, inside=inside)
-        node.unread, node.initialises, node.captures = unread, initialises, len(captures)
+        if None in inputs and not _has_known_shape(step, inputs):
+            raise Rejected
+
+        destination = self._destination(op, name, inputs)
+        node = self._node(op, (step, *inputs, destination), step, inputs, inside=inside)
+        node.unread, node.destination, node.captures = unread, destination, len(captures)
         self._uses_in_graph.update(operands + captured_uses)
         return node
+
+    def _destination(self, op: Operation, name: str, inputs: Sequence[Value | None]) -> Destination | None:
+        source = inputs[0] if is_view(name) else None
+        while source and is_view(source.node.step.name) and source.node.destination:
+            source = source.node.inputs[0]
+        return destination_of(op, name in FILLS or bool(source and source.node.step.name in FILLS), self.types)
 
     def _outlined_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
         contents = self._reach.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
         step = self._bare_step(op, name)
         if dialect_of(name) and not len(op.regions) and all(map(_is_parameter, step.results)):
-            self._parameters.update(dict.fromkeys(op.results, op))
+            if not any(_may_change(name, use) for result in op.results for use in result.uses):
+                self._parameters.update(dict.fromkeys(op.results, op))
             return None
         _require_data(step)
         outline, arguments = self._outliner.outline(op, contents)
@@ -236,8 +255,9 @@ class Finder:
             self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
         inputs = [self.constants[value] for value in contents.uses + contents.indirect]
         inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
-        node = self._node(op, (outline, *arguments), step, dict.fromkeys(inputs), inside=contents.inside)
-        node.outlined = True
+        destination = destination_of(op, False, self.types)
+        node = self._node(op, (outline, *arguments, destination), step, dict.fromkeys(inputs), inside=contents.inside)
+        node.outlined, node.destination = True, destination
         self._outlines.setdefault(node, (outline, arguments))
         self._uses_in_graph.update(contents.uses)
         self._uses_in_graph.update(value for value in operands if value in self._parameters)
@@ -249,12 +269,27 @@ def _is_parameter(type: ValueType | str) -> bool:
     return isinstance(type, str) and "tensor" not in type.partition("<")[0]
 
 
+def _may_change(maker: str, use: bindings.Value) -> bool:
+    """Whether the user of something like a list could make it another one for the rest."""
+    dialect, user = dialect_of(maker), use.owner.operation
+    return bool(dialect and not is_pure(user.name) and dialect.may_change(user, use.operand_number))
+
+
+def _has_known_shape(step: Step, inputs: Sequence[Value | None]) -> bool:
+    """Whether the op takes no size from an operand that is not constant."""
+    if step.name in core.PACKS:
+        return True
+    maps = step.get(INDEXING_MAPS)
+    if not maps:
+        return step.name != "tensor.dim" and all(type.static_shape is not None for type in step.results)
+    first_init = len(maps) - len(step.results)
+    known = {loop for map, value in zip(maps, inputs, strict=False) if value for loop in map.dimensions}
+    for map, type in zip(maps[first_init:], step.results, strict=True):
+        known.update(loop for loop, size in zip(map.dimensions, type.sizes, strict=True) if size is not None)
+    return known.issuperset(range(maps[0].inputs))
+
+
 def _require_data(step: Step) -> None:
     if foreign := [type for type in step.results if isinstance(type, str)]:
-        raise Rejected(f"it has a result of type {foreign[0]}")
-
-
-def _is_init(use: bindings.Value) -> bool:
-    user = use.owner.operation
-    first = core.first_init(user.name, len(user.operands), len(user.results))
-    return bool(user.name.startswith("linalg.") and first <= use.operand_number < first + len(user.results))
+        advice = "Run prefold after that type is lowered to builtin tensors."
+        raise Rejected(f"it cannot hold the result, a {foreign[0][:200]}", advice)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from prefold_core.dialects.globals import DEFINITIONS, FUNCTIONS, LOADS, STORES, GlobalOps, is_initializer
 from prefold_core.ir.bindings import Operation
-from prefold_core.ir.mentions import symbol_mentions
+from prefold_core.ir.mentions import symbol_mentions, symbols_named_by
 from prefold_core.ir.program import Program
-from prefold_core.ir.symbols import Symbol, is_private, symbol_name
-from prefold_core.ir.walking import all_ops, attributes_of, function_around, module_around, ops_inside, ops_named
+from prefold_core.ir.symbols import is_private, symbol_name
+from prefold_core.ir.walking import function_around, module_around, ops_named
 
 
 class State(Enum):
@@ -84,19 +84,12 @@ class Globals:
 
     def functions_behind(self, ops: Iterable[Operation]) -> set[Operation]:
         """The functions that these ops can call, however indirectly."""
-        functions: dict[Symbol, Operation] = {}
-        scopes, reached, stack = set(), set(), list(ops)
+        functions: dict[str, list[Operation]] = {}
+        for function in ops_named(self._program.module.operation, FUNCTIONS):
+            functions.setdefault(symbol_name(function), []).append(function)
+        reached, stack = set(), list(ops)
         while stack:
-            op = stack.pop()
-            for name in self._names_in(op):
-                if (scope := module_around(op)) not in scopes:
-                    scopes.add(scope)
-                    functions |= {(scope, symbol_name(f)): f for f in ops_inside(scope) if f.name in FUNCTIONS}
-                if (function := functions.get((scope, name))) is not None and function not in reached:
-                    reached.add(function)
-                    stack.append(function)
+            for name in symbols_named_by(self._program.bindings, stack.pop()):
+                stack += (callees := functions.pop(name, []))
+                reached.update(callees)
         return reached
-
-    def _names_in(self, op: Operation) -> set[str]:
-        attributes = (attribute for nested in all_ops(op) for attribute in attributes_of(nested).values())
-        return {name for name in map(self._flat_name, attributes) if name is not None}

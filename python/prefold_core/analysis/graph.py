@@ -1,10 +1,10 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
-from enum import IntEnum
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
+from prefold_core.analysis.destinations import Destination
 from prefold_core.analysis.marks import Mark
 from prefold_core.analysis.routines import Site
 from prefold_core.dialects import core
@@ -37,14 +37,6 @@ class Outline(NamedTuple):
     functions: tuple[str, ...]  # the op's, then those that it calls
     dialects: tuple[str, ...]  # that have to be lowered
     blobs: tuple[tuple[bytes, Blob], ...]  # of the resources that constants inside it hold
-
-
-class Initialises(IntEnum):
-    """Which of a fill's users start from it, as their init."""
-
-    NO_USER = 0
-    SOME_USERS = 1
-    ALL_USERS = 2
 
 
 class Value:
@@ -80,7 +72,7 @@ class Node:
         "at_load",
         "captures",
         "content",
-        "initialises",
+        "destination",
         "inputs",
         "literal",
         "mark",
@@ -106,7 +98,7 @@ class Node:
         self.mark: Mark | None = None
         self.at_load = False  # it is in an initializer
         self.unused = False  # one of its ops has no user at all
-        self.initialises = Initialises.NO_USER
+        self.destination: Destination | None = None
 
     @property
     def holds_trees(self) -> bool:
@@ -122,12 +114,24 @@ class Node:
         return [value for position, value in enumerate(self.inputs) if value and position not in self.unread]
 
 
+class Unread(NamedTuple):
+    """A constant whose elements prefold cannot read."""
+
+    storage: Hashable  # the same for constants that share their data
+    bytes: int
+    refusal: Refusal  # for the work on it
+
+
 class Obstacle(NamedTuple):
-    """An op whose operands are all constant, but whose results are not known to be."""
+    """An op that only uses constants, but that prefold cannot plan."""
 
     op: Operation
+    position: int  # among the graph's obstacles
     inputs: list[Value]
+    unread: list[Unread]
+    earlier: list[int]  # the obstacles whose results it uses
     refusal: Refusal
+    is_root: bool = True  # run-time code uses its results
 
 
 class Graph(NamedTuple):
@@ -136,6 +140,7 @@ class Graph(NamedTuple):
     parameters: list[Operation]  # pure ops that make what is not data, such as lists of sizes
     constants: list[tuple[Operation, Node]]  # every constant op or global, also those inside other ops of the graph
     obstacles: list[Obstacle]
+    unread_bytes: Mapping[Hashable, int]  # by where each is stored
     pinned: frozenset[bytes]  # blobs that stay whatever is folded
     outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable
     types: TypeReader

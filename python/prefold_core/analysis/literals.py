@@ -5,7 +5,7 @@ from math import prod
 
 from prefold_core.analysis.globals import Global, Globals
 from prefold_core.analysis.graph import Literal
-from prefold_core.dialects.globals import EXTERN, NamedParameter, named_parameter
+from prefold_core.dialects.globals import EXTERN, PARAMETER_CONSTANTS, NamedParameter, named_parameter
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.strings import shown
 from prefold_core.ir.bindings import Operation
@@ -14,7 +14,7 @@ from prefold_core.ir.locations import place
 from prefold_core.ir.parameters import ELIDED, Form, key_of
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader, ValueType
-from prefold_core.ir.walking import attribute_of
+from prefold_core.ir.walking import attribute_of, ops_named
 from prefold_core.tensors.stored import Stored, in_memory
 
 # With a key that equal data shares.
@@ -51,8 +51,7 @@ def _parameter(program: Program, op: Operation, name: bytes, type: ValueType, fo
     return (form, name), Literal(data, name, form=form)
 
 
-def _named(program: Program, found: Global) -> NamedParameter | None:
-    op, attribute = found.op, found.ops.value
+def _named(program: Program, op: Operation, attribute: str) -> NamedParameter | None:
     if attribute not in op.attributes or is_inline(program.bindings, op, attribute):
         return None
     return named_parameter(op.attributes[attribute])
@@ -76,7 +75,7 @@ def read_global(program: Program, found: Global, type: ValueType) -> Found | Non
         return None
     if held := read_literal(program, op, attribute, type):
         return held
-    if named := _named(program, found):
+    if named := _named(program, op, attribute):
         if named.is_whole and key_of(named.scope) == program.parameters.scope:
             return _parameter(program, op, named.key, type, Form.NAMED)
         return named, Literal(None, named.key, form=Form.NAMED)
@@ -87,12 +86,14 @@ def read_global(program: Program, found: Global, type: ValueType) -> Found | Non
 def bind_globals(program: Program, globals: Globals, types: TypeReader) -> None:
     """Choose the scope, and check every global against the archive, whether or not anything loads it."""
     parameters = program.parameters
-    scopes = {key_of(named.scope): found for found in globals.all if (named := _named(program, found))}
+    holders = [(found.op, found.ops.value) for found in globals.all]
+    holders += [(op, "value") for op in ops_named(program.module.operation, PARAMETER_CONSTANTS)]
+    scopes = {key_of(named.scope): op for op, key in holders if (named := _named(program, op, key))}
     if len(scopes) == 1 and parameters.scope is None:
         (parameters.scope,) = scopes
     if scopes and parameters.scope not in scopes:
         choices = ", ".join(f"'{scope}'" for scope in scopes)
-        at = place(list(scopes.values())[-1].op.location, program.name)
+        at = place(list(scopes.values())[-1].location, program.name)
         raise PrefoldError(at, f"say which scope the archive holds, with --parameter-scope: one of {choices}")
     for found in globals.all:
         if type := global_type(found, types):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from prefold_core.analysis.graph import Value
 from prefold_core.analysis.loads import Loads
+from prefold_core.analysis.obstacles import why_impure
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure, needs_constant
@@ -101,15 +102,15 @@ class Reach:
                 symbol = op.attributes["callee"].value
                 if symbol not in found.callees:
                     if (callee := self.definition(op, symbol)) is None:
-                        raise Rejected(
-                            f"the function @{symbol} has no body, and is not a routine that it calls directly"
-                        )
+                        advice = "To run it now, declare it in a manifest, and pass that to --routines."
+                        nested = "A routine folds only where it is called directly, so move the call out."
+                        raise Rejected(f"the function @{symbol} has no body", nested if position else advice)
                     found.callees[symbol] = callee
                     if callee not in self._functions:
                         self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
                     ops += self._functions[callee]
             elif not (is_pure(name) or (position and core.belongs_inside(name))):
-                raise Rejected(f"'{name}' is unknown, has effects, is random, or has no exact lowering")
+                raise Rejected(*why_impure(op))
 
     def definition(self, call: Operation, symbol: str) -> Operation | None:
         scope = module_around(call)

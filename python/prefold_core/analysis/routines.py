@@ -38,6 +38,10 @@ class Routine(Protocol):
     @property
     def ignored_attributes(self) -> Sequence[str]: ...
 
+    @property
+    def fingerprint(self) -> str:
+        """A digest of its code, and of all that says how that is built and called."""
+
     def call(
         self, inputs: Sequence[Tensor], operands: Sequence[ValueType], results: Sequence[ValueType], place: str
     ) -> Sequence[Tensor]:

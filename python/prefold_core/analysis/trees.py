@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from prefold_core.analysis.finder import Finder
-from prefold_core.analysis.graph import Graph, Obstacle
+from prefold_core.analysis.graph import Graph
 from prefold_core.analysis.marks import Marks, written_mark
 from prefold_core.analysis.routines import Routine, Trigger
 from prefold_core.dialects import core
@@ -34,8 +34,7 @@ def find_trees(
         ops, finder.mark_around, finder.at_load = stack[-1]
         for op in ops:
             if opaque and op in opaque:
-                inputs = list(filter(None, map(finder.constants.get, op.operands)))
-                finder.obstacles.append(Obstacle(op, inputs, opaque[op]))
+                finder.refuse(op, opaque[op])
             elif finder.take(op):
                 continue
             if len(op.regions):

@@ -4,7 +4,7 @@ layer(
     name = "compiled",
     deps = [
         "//cpp_kernels:prefold_kernels",
-        "//python/prefold_core/analysis",
+        "//python/prefold_core/lowering",
         "//python/prefold_core/numerics",
     ],
 )

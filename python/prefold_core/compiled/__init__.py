@@ -1,1 +1,1 @@
-"""Work that LLVM does: lowering other dialects, and compiling loops. It all happens in a worker process."""
+"""The JIT, which compiles and runs what the cheaper engines cannot take. That happens in the worker."""

@@ -3,25 +3,24 @@
 import ctypes
 import hashlib
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 import prefold_kernels as kernels
-from prefold_core.analysis.graph import Outline
 from prefold_core.analysis.outlines import TREE
-from prefold_core.compiled import guards, scratch
+from prefold_core.compiled import guards
 from prefold_core.compiled.hardening import ENTRY, Hardener
-from prefold_core.compiled.lowering import inline_calls
 from prefold_core.compiled.scalar_code import DECLARATIONS, FUEL, FUEL_GLOBAL
 from prefold_core.dialects import core
-from prefold_core.errors import too_much_work, undefined, unsupported
+from prefold_core.errors import Unfoldable, too_much_work, undefined, unsupported
 from prefold_core.ir.bindings import Bindings, Module
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
+from prefold_core.lowering import scratch
+from prefold_core.lowering.inlining import inline_calls
 from prefold_core.tensors.tensor import Shape, row_major_strides
-from prefold_core.tensors.worker import Abandon
+from prefold_core.workers.serving import Session
 
 _MATCH = '%ops = transform.structured.match ops{{["{0}"]}} in %root : (!transform.any_op) -> !transform.op<"{0}">'
 _EACH = _MATCH + '\ntransform.foreach %ops : !transform.op<"{0}"> {{ ^bb0(%op: !transform.op<"{0}">): {1} }}'
@@ -70,7 +69,7 @@ _SEEDS = [0, -1, 0x7B7B7B7B7B7B7B7B, -0x3C3C3C3C3C3C3C3D]
 class Function(NamedTuple):
     """What to compile. Equal ones are compiled once."""
 
-    source: Outline | str  # the text of a module is already lowered
+    source: scratch.Parcel  # in the core language
     arguments: tuple[Shape, ...]
     uninitialised: frozenset[int]  # arguments that get no buffer
     results: tuple[Shape, ...]
@@ -152,8 +151,7 @@ def _to_tensor(source: str, name: str, type: ValueType, tensor: ValueType) -> li
 
 
 def _with_entry(bindings: Bindings, function: Function) -> Module:
-    source, ir = function.source, bindings.ir
-    module = scratch.parse(bindings, source) if isinstance(source, str) else scratch.parse_outline(bindings, source)
+    module, ir = scratch.unpack(bindings, function.source), bindings.ir
     signature, types = scratch.tree_function(module).attributes["function_type"].value, TypeReader(bindings)
     arguments, results = ([t for t in map(types.read, side) if t] for side in (signature.inputs, signature.results))
     # A function of the user's must not stand in for one of ours or of the C library.
@@ -177,11 +175,7 @@ def _with_entry(bindings: Bindings, function: Function) -> Module:
 
 
 class Compiled:
-    def __init__(self, bindings: Bindings, function: Function, abandon: Abandon) -> None:
-        try:
-            engine = bindings.module("execution_engine").ExecutionEngine
-        except ImportError:
-            raise unsupported(f"the bindings '{bindings.namespace}' have no ExecutionEngine") from None
+    def __init__(self, bindings: Bindings, function: Function, session: Session) -> None:
         module = _with_entry(bindings, function)
         hardener = Hardener(bindings, module, function.strict)
         hardener.asserts()
@@ -189,6 +183,7 @@ class Compiled:
         scratch.transform(bindings, module, _DECOMPOSITIONS)
         seeded = function.strict and guards.seed_uninitialised(hardener)
         scratch.run_stages(bindings, [_TO_GENERIC], module)
+        guards.keep_partly_written_inits(hardener)
         hardener.scalars()
         # The analysis that saves copies cannot see what happens to a tensor that is already a buffer.
         partly_buffers = any(op.name == "bufferization.to_buffer" for op in hardener.user_ops())
@@ -203,21 +198,24 @@ class Compiled:
         )
 
         self._function, self._seeds, self._seed = function, _SEEDS if seeded else _SEEDS[:1], 0
-        self._engine = engine(module, opt_level=3 if function.optimised else 0)
+        self._engine = bindings.module("execution_engine").ExecutionEngine(
+            module, opt_level=3 if function.optimised else 0
+        )
+        traps = hardener.library.traps
         self._callbacks = {
-            "prefold_trap": ctypes.CFUNCTYPE(None, ctypes.c_int64)(lambda n: abandon(hardener.library.traps[n])),
+            "prefold_trap": ctypes.CFUNCTYPE(None, ctypes.c_int64)(lambda n: session.abandon(Unfoldable(*traps[n]))),
             "prefold_seed": ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: self._seed),
         }
         for name, target in (kernels.scalar_symbols() | self._callbacks).items():
             self._engine.raw_register_runtime(name, ctypes.cast(target, ctypes.c_void_p))
 
-    def run(self, inputs: Sequence[int], outputs: Sequence[memoryview], most_steps: int) -> None:
-        """`inputs` are the addresses of the arguments that have data."""
+    def run(self, inputs: Sequence[memoryview], outputs: Sequence[memoryview], most_steps: int) -> None:
+        """`inputs` are the arguments that have data."""
         if self._least_steps > most_steps:
             raise too_much_work(guards.OUT_OF_FUEL)
         function = self._function
         shapes = [shape for n, shape in enumerate(function.arguments) if n not in function.uninitialised]
-        addresses = [*inputs, *(np.frombuffer(output, np.uint8).ctypes.data for output in outputs)]
+        addresses = [np.frombuffer(buffer, np.uint8).ctypes.data for buffer in (*inputs, *outputs)]
         descriptors = [
             np.array([address, address, 0, *shape, *row_major_strides(shape)], np.int64)
             for address, shape in zip(addresses, [*shapes, *function.results], strict=True)
@@ -230,8 +228,3 @@ class Compiled:
                 digests.add(tuple(hashlib.sha256(output).digest() for output in outputs))
             if len(digests) > 1:
                 raise undefined("it reads a tensor.empty")
-
-
-@cache
-def compiled(bindings: Bindings, function: Function, abandon: Abandon) -> Compiled:
-    return Compiled(bindings, function, abandon)

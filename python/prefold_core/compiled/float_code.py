@@ -8,7 +8,7 @@ from prefold_core.compiled.scalar_code import Code, Template, Term, scalar
 from prefold_core.dialects.core import words
 from prefold_core.errors import unsupported
 from prefold_core.ir.steps import Step
-from prefold_core.numerics.floats import has_plain_sign
+from prefold_core.numerics.floats import LOW_BITS, has_plain_sign
 from prefold_core.numerics.lanes import COMPLETE_FLOATS
 
 _FORMATS, _FUNCTIONS = kernels.float_formats(), kernels.real_functions()
@@ -95,6 +95,14 @@ def _from_integer(code: Code, name: str, type: str, value: Term) -> Term:
     return rounded(code, code.cast(cast, code.select(small, value, sticky), "f64"), type)
 
 
+def _integer_power(code: Code, name: str, type: str, base: Term, exponent: Term) -> Term:
+    if scalar(exponent.type).element.bits > 64:
+        raise unsupported(f"its exponent is an {exponent.type}", "Make it an i64.")
+    whole = code.resize(exponent, "i64", signed=True)
+    parts = (code.cast("sitofp", code.raw("arith.andi", whole, mask), "f64") for mask in (~LOW_BITS, LOW_BITS))
+    return _library(code, "fpowi", type, base, *parts)
+
+
 def _classify(code: Code, name: str, type: str, value: Term) -> Term:
     size = code.raw("math.absf", widened(code, value))
     if name != "math.isnormal":
@@ -106,7 +114,7 @@ def _classify(code: Code, name: str, type: str, value: Term) -> Term:
 
 def _scaling(code: Code, name: str, type: str, value: Term, scale: Term) -> Term:
     if scale.type != "f8E8M0FNU":
-        raise unsupported(f"MLIR leaves open how a scale of type {scale.type} is rounded")
+        raise unsupported(f"MLIR leaves open how a scale of type {scale.type} is rounded", "Make the scale f8E8M0FNU.")
     if name.endswith("extf"):
         return code.op("arith.mulf", type, code.op("arith.extf", type, value), code.op("arith.extf", type, scale))
     quotient = code.op("arith.divf", value.type, value, code.op("arith.extf", value.type, scale))
@@ -126,7 +134,7 @@ _RULES: dict[str, _Rule] = {
     "arith.maxnumf": lambda c, _, t, a, b: _ignoring_nan(c, "arith.maximumf", t, a, b),
     "arith.minnumf": lambda c, _, t, a, b: _ignoring_nan(c, "arith.minimumf", t, a, b),
     "math.clampf": lambda c, _, t, x, low, high: c.op("arith.maximumf", t, c.op("arith.minimumf", t, x, high), low),
-    "math.fpowi": lambda c, _, t, x, n: _library(c, "powf", t, x, c.cast("sitofp", n, "f64")),
+    "math.fpowi": _integer_power,
     "vector.fma": lambda c, _, t, *xs: _library(c, "fma", t, *xs),
 }
 
@@ -135,7 +143,7 @@ def float_template(step: Step) -> Template | None:
     def write(code: Code, *operands: Term) -> Sequence[Term]:
         type = step.results[0].element.name
         if step.get("roundingmode", 0):
-            raise unsupported("it does not round to nearest even")
+            raise unsupported("it does not round to nearest even", "Remove its rounding mode.")
         if step.flags:
             code.poison_if(code.compare("slt", operands[0], 0))
         if step.name == "arith.cmpf":

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from prefold_core.analysis.structured import partly_written_inits
 from prefold_core.compiled.hardening import Hardener
 from prefold_core.compiled.scalar_code import FUEL, Code, Term, scalar
 from prefold_core.dialects import core
@@ -10,7 +11,7 @@ from prefold_core.dialects.rewriting import create
 from prefold_core.errors import too_much_work, unsupported
 from prefold_core.ir.bindings import Operation, bindings_of
 from prefold_core.ir.steps import Step
-from prefold_core.ir.walking import ops_inside
+from prefold_core.ir.walking import ops_inside, terminator_of
 
 OUT_OF_FUEL = "its loops take more steps than the limit"
 _CALL_STEPS = 64
@@ -46,6 +47,19 @@ def _is_unread(hardener: Hardener, use: Operation) -> bool:
     return known and use.operand_number in core.unread_operands(hardener.step(user), len(user.operands))
 
 
+def keep_partly_written_inits(hardener: Hardener) -> None:
+    """Bufferization drops an init that a body never reads, even where the loops skip some of its elements."""
+    for op in hardener.user_ops():
+        if op.name == "linalg.generic" and len(op.results):
+            body, first = op.regions[0].blocks[0], len(op.operands) - len(op.results)
+            for position in partly_written_inits(op, hardener.types):
+                end, old = terminator_of(body), body.arguments[position]
+                with bindings_of(op).ir.InsertionPoint(end):
+                    (always,) = create(op, core.CONSTANT, ["i1"], [], value="true")
+                    (new,) = create(op, "arith.select", [old.type], [always, end.operands[position - first], old])
+                end.operands[position - first] = new
+
+
 def _seed(type: str, code: Code) -> list[Term]:
     element = scalar(type).element
     (seed,) = code.call("prefold_seed", [], ["i64"])
@@ -62,13 +76,17 @@ def check_vectors(hardener: Hardener) -> None:
             vector = hardener.types.read((op.operands if first else op.results)[0].type)
             step, rank = hardener.step(op), op.operands[first].type.rank
             if vector is None or not vector.element.fills_its_bytes or step.get("operandSegmentSizes")[-1]:
-                raise unsupported(f"'{op.name}' is masked, or has elements that LLVM would pack")
+                raise unsupported(
+                    f"'{op.name}' is masked, or has elements that LLVM would pack", "Fold before vectorising."
+                )
             operands = list(op.operands)[first : first + 1 + rank]
             hardener.check(op, (step, vector), operands, partial(_transfer, step, vector.static_shape or ()))
         elif op.name in ("vector.extract", "vector.insert", "vector.shuffle"):
             step = hardener.step(op)
             if min(step.get("static_position") or step.get("mask") or [0]) < 0:
-                raise unsupported(f"'{op.name}' has a position that is not a constant in range")
+                raise unsupported(
+                    f"'{op.name}' has a position that is not a constant in range", "Fold before vectorising."
+                )
     hardener.link()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from prefold_core.compiled import scratch
 from prefold_core.compiled.complex_code import complex_template
 from prefold_core.compiled.float_code import float_template
 from prefold_core.compiled.integer_code import integer_template, is_plain
@@ -16,6 +15,7 @@ from prefold_core.ir.bindings import Bindings, Module, Operation, Value
 from prefold_core.ir.steps import Step, StepReader
 from prefold_core.ir.types import Element, TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
+from prefold_core.lowering import scratch
 
 ENTRY = "prefold_entry"
 _SCALAR_DIALECTS = ("arith.", "math.", "complex.", "vector.fma", "vector.reduction")

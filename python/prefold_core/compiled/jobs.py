@@ -1,18 +1,27 @@
-"""Calls of compiled functions, which wait until their results are needed and then run in one worker."""
+"""A call of a compiled function, which waits until its results are needed and then runs in the worker."""
 
+import mmap
+import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from math import prod
 
-from prefold_core.compiled.compiler import Function, compiled
-from prefold_core.errors import Refusal, Unfoldable
+from prefold_core.compiled.compiler import Compiled, Function
 from prefold_core.ir.bindings import Bindings
+from prefold_core.lowering import scratch
+from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.spill import Awaited
-from prefold_core.tensors.stored import Hex, Stored
-from prefold_core.tensors.stream import simplest
+from prefold_core.tensors.stored import Stored
+from prefold_core.tensors.stream import Placed, reserve
 from prefold_core.tensors.tensor import DType, Tensor
-from prefold_core.tensors.worker import Abandon, run_in_worker
-from prefold_core.tensors.workspace import Workspace
+from prefold_core.tensors.workspace import Workspace, temporary_file, temporary_storage
+from prefold_core.workers.serving import Session
+from prefold_core.workers.worker import Task
+
+_ALIGNMENT = 64
+# The code counts its own steps, so only LLVM could spin.
+_SECONDS, _SECONDS_PER_STEP = 600, 1e-6
 
 
 class CompiledCall:
@@ -25,38 +34,42 @@ class CompiledCall:
         self.outputs = [
             Awaited(self, prod(shape), dtype) for shape, dtype in zip(function.results, dtypes, strict=True)
         ]
-        self._stored: list[Stored] = []
 
-    def run_all(self, jobs: Sequence["CompiledCall"], workspace: Workspace) -> None:
-        """The worker also computes whatever lies between two calls, so that a chain of them needs only one."""
-        for job in jobs:
-            job._stored = [workspace.shared(output.size, output.dtype) for output in job.outputs]
-        in_worker = Workspace(workspace.jobs)
-        outcomes = run_in_worker([partial(job._run, in_worker) for job in jobs])
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            job._finish(outcome)
-
-    def _finish(self, failure: Refusal | None) -> None:
-        for output, stored in zip(self.outputs, self._stored, strict=True):
-            output.failure = failure
-            if not failure:
-                output.settle(stored)
-
-    def _run(self, workspace: Workspace, abandon: Abandon) -> None:
-        try:
-            inputs = [_in_one_piece(tensor, workspace) for tensor in self.inputs]
-            outputs = [memoryview(s.memory.buffer)[s.offset : s.offset + s.nbytes] for s in self._stored]
-            addresses = [tensor.address() for tensor in inputs]
-            compiled(self._bindings, self._function, abandon).run(addresses, outputs, self._most_steps)
-        except Unfoldable as failure:
-            self._finish(failure.refusal)
-            raise
-        self._finish(None)
+    def run(self, workspace: Workspace) -> list[Stored]:
+        """The operands and results travel in one temporary file."""
+        tensors = [*self.inputs, *self.outputs]
+        *starts, size = accumulate((t.nbytes + -t.nbytes % _ALIGNMENT for t in tensors), initial=_ALIGNMENT)
+        spans = [range(start, start + tensor.nbytes) for start, tensor in zip(starts, tensors, strict=True)]
+        inputs, outputs = spans[: len(self.inputs)], spans[len(self.inputs) :]
+        with temporary_storage(), temporary_file() as file:
+            os.ftruncate(file.fileno(), size)
+            reserve(file.fileno(), 0, size)
+            workspace.write(file.fileno(), list(map(Placed, starts, self.inputs)), "evaluating")
+            seconds = _SECONDS + _SECONDS_PER_STEP * min(self._most_steps, 1 << 40)
+            workspace.worker.run(
+                partial(_call, self._bindings, self._function, inputs, outputs, self._most_steps),
+                Task("its compiled code", seconds, file.fileno()),
+            )
+            memory = MappedFile(file.fileno())
+        return [
+            workspace.store(Stored(memory, span.start, output.size, output.dtype))
+            for span, output in zip(outputs, self.outputs, strict=True)
+        ]
 
 
-def _in_one_piece(tensor: Tensor, workspace: Workspace) -> Stored:
-    workspace.prepare(tensor)
-    flat = simplest(tensor)
-    if isinstance(flat, Stored) and not isinstance(flat, Hex) and flat.address() % flat.dtype.itemsize == 0:
-        return flat
-    return workspace.store(flat)
+def _call(
+    bindings: Bindings,
+    function: Function,
+    inputs: Sequence[range],
+    outputs: Sequence[range],
+    most_steps: int,
+    session: Session,
+) -> None:
+    """Runs in the worker."""
+    assert session.file is not None
+    bindings = bindings.with_jit
+    with scratch.entered(session, bindings):
+        compiled = session.once(function, lambda: Compiled(bindings, function, session))
+    memory = memoryview(mmap.mmap(session.file, 0))
+    operands, results = ([memory[span.start : span.stop] for span in spans] for spans in (inputs, outputs))
+    compiled.run(operands, results, most_steps)

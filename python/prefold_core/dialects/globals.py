@@ -8,6 +8,8 @@ from prefold_core.ir.bindings import Attribute, Context, Operation
 
 INITIALIZER_MARK = "prefold.initializer"
 FUNCTIONS = frozenset(["func.func", "ml_program.func", "util.func"])
+# IREE's ops that name a parameter outside any global.
+PARAMETER_CONSTANTS = frozenset(["flow.tensor.constant", "stream.tensor.constant"])
 EXTERN = "#ml_program.extern"
 _NAMED = re.compile(rb"#(?:flow|stream)\.parameter\.named<(?:(%s)::)?(%s)(>?)" % (STRING, STRING))
 

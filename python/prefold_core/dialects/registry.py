@@ -1,5 +1,7 @@
 """Finds dialects by name: the built-in ones, those that a program registers, and those that packages offer."""
 
+import pickle
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -27,6 +29,38 @@ def register_dialect(dialect: Dialect) -> None:
     if dialect.name in _KNOWN or _registered.setdefault(dialect.name, dialect) != dialect:
         raise ValueError(f"the dialect '{dialect.name}' is already registered")
     find_dialect.cache_clear()
+
+
+def is_built_in(dialect: str) -> bool:
+    return dialect in _BUILT_IN
+
+
+def pickled_dialects(names: Iterable[str]) -> bytes:
+    """Those of the dialects that only this process knows. Empty if there are none."""
+    dialects = [_registered[name] for name in names if name in _registered]
+    if not dialects:
+        return b""
+    import cloudpickle  # their stages may be closures
+
+    try:
+        return bytes(cloudpickle.dumps(dialects))
+    except (pickle.PicklingError, TypeError) as error:
+        raise _not_portable(error) from None
+
+
+def register_pickled(data: bytes) -> None:
+    try:
+        dialects = pickle.loads(data) if data else []
+    except (AttributeError, ImportError) as error:
+        raise _not_portable(error) from None
+    for dialect in dialects:
+        if dialect.name not in _registered:
+            register_dialect(dialect)
+
+
+def _not_portable(error: Exception) -> PrefoldError:
+    cause = f"while other threads run, a registered dialect has to be pickled, which failed: {error}"
+    return PrefoldError("prefold", f"{cause}; offer it as an entry point instead")
 
 
 @cache
@@ -97,6 +131,11 @@ def needs_constant(op_name: str, position: int) -> bool:
 def is_pure(op_name: str) -> bool:
     dialect = dialect_of(op_name)
     return dialect.folds(op_name) if dialect else core.is_pure(op_name)
+
+
+def shown_name(op: Operation) -> str:
+    """torch-mlir wraps each op that it has no definition of, such as ONNX's."""
+    return str(op.attributes["name"].value if op.name == "torch.operator" and "name" in op.attributes else op.name)
 
 
 def row_of(op_name: str) -> Row | None:

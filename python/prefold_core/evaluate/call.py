@@ -18,6 +18,7 @@ class Path(NamedTuple):
 
     bits: int  # of its narrowest type
     extent: int  # how many distinct elements it has
+    is_field: bool = False  # some of its bits were picked out of wider elements
 
 
 class Operand(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from prefold_core.analysis.graph import Graph, Node, Outline, Value
-from prefold_core.compiled.lowering import Lowered, lower_all
 from prefold_core.dialects import core
 from prefold_core.errors import Refusal, Unfoldable, unsupported
 from prefold_core.evaluate.call import Call, Compilation, Ledger, Operand
@@ -11,10 +10,13 @@ from prefold_core.evaluate.engines import JIT, LAYOUT, apply_step
 from prefold_core.evaluate.traits import widest_flow
 from prefold_core.ir.bindings import Bindings
 from prefold_core.ir.types import Element
+from prefold_core.lowering.lower import Lowered, lower
+from prefold_core.lowering.scratch import Parcel, parcel_of
 from prefold_core.policy.measures import Motion
 from prefold_core.tensors import layout
 from prefold_core.tensors.uninitialised import Uninitialised
 from prefold_core.tensors.workspace import Workspace
+from prefold_core.workers.progress import stage
 
 
 def _needs_lowering(outline: Outline) -> bool:
@@ -28,8 +30,15 @@ class Functions:
     ) -> None:
         """`lowered` has what is known already, and gets the rest."""
         self._bindings, self._graph, self._workspace, self._lowered = bindings, graph, workspace, lowered
-        outlines = (graph.outline(node)[0] for node in graph.nodes if node.outlined)
-        lowered |= lower_all(bindings, (each for each in outlines if each not in lowered and _needs_lowering(each)))
+        names = {graph.outline(node)[0]: node.step.name for node in graph.nodes if node.outlined}
+        wanted = [outline for outline in names if outline not in lowered and _needs_lowering(outline)]
+        with stage("lowering", len(wanted)) as advance:
+            for outline in wanted:
+                try:
+                    lowered[outline] = lower(bindings, outline, names[outline], workspace)
+                except Unfoldable as failure:
+                    lowered[outline] = failure.refusal
+                advance(1)
 
     def apply(self, node: Node, operands: Mapping[Value, Operand], how: Compilation, ledger: Ledger) -> list[Operand]:
         """`operands` has the graph's values."""
@@ -41,11 +50,11 @@ class Functions:
         if isinstance(lowered, Refusal):
             raise Unfoldable(*lowered)
         if lowered is None:
-            return self._compile(outline, arguments, elements, how, ledger)
+            return self._compile(parcel_of(outline, self._workspace), arguments, elements, how, ledger)
         # The lowering's integers may be signless.
         arguments = [a._replace(element=type.element) for a, type in zip(arguments, lowered.arguments, strict=True)]
         results = None if how.always else self._follow(lowered, arguments, ledger)
-        results = results or self._compile(lowered.code, arguments, elements, how, ledger)
+        results = results or self._compile(Parcel(lowered.code), arguments, elements, how, ledger)
         return [result._replace(element=element) for result, element in zip(results, elements, strict=True)]
 
     def _follow(self, lowered: Lowered, arguments: list[Operand], ledger: Ledger) -> list[Operand] | None:
@@ -63,14 +72,16 @@ class Functions:
         return [values[number] for number in lowered.returns]
 
     def _compile(
-        self, source: Outline | str, arguments: list[Operand], elements: list[Element], how: Compilation, ledger: Ledger
+        self, source: Parcel, arguments: list[Operand], elements: list[Element], how: Compilation, ledger: Ledger
     ) -> list[Operand]:
         from prefold_core.compiled.compiler import Function  # the JIT starts only when it is needed
         from prefold_core.compiled.jobs import CompiledCall
 
         shapes = tuple(shape for shape in how.shapes if shape is not None)
         if len(shapes) < len(how.shapes):
-            raise unsupported("it needs compiling, and the shape of its result is dynamic")
+            raise unsupported(
+                "it needs compiling, and the shape of its result is dynamic", "Give the result a static type."
+            )
         tensors = [argument.tensor for argument in arguments]
         unset = frozenset(n for n, tensor in enumerate(tensors) if isinstance(tensor, Uninitialised))
         inputs = [tensor for n, tensor in enumerate(tensors) if n not in unset]

@@ -10,8 +10,8 @@ from prefold_core.evaluate.plan import Plan
 from prefold_core.ir.steps import Step
 from prefold_core.ir.types import Element
 from prefold_core.tensors.tensor import Box, Tensor
-from prefold_core.tensors.threads import run_tasks
 from prefold_core.tensors.tiling import tiles
+from prefold_core.workers.threads import run_tasks
 
 
 class Narrowing(NamedTuple):

@@ -207,5 +207,5 @@ def _measure(result: Operand | None, input_bytes: int, ledger: Ledger) -> Measur
     if isinstance(tensor, Uninitialised):
         return Measure(size * item, 0, False, holes=Holes.ALL if size else Holes.NONE)
     stored, holes = 1 if tensor.is_splat else size, Holes.SOME if tensor.has_holes else Holes.NONE
-    traits = overall_motion(ledger.motions), result.permuted, result.path.bits
+    traits = overall_motion(ledger.motions), result.permuted, result.path.bits, result.path.is_field
     return Measure(size * item, stored * item, tensor.repeats, stored, input_bytes, holes, *traits)

@@ -16,7 +16,9 @@ def call_routine(node: Node, operands: Mapping[Value, Operand], ledger: Ledger) 
     site, values, results = node.site, node.constant_inputs, [value.type for value in node.results]
     assert site
     if any(value not in operands for value in values) or any(type.static_shape is None for type in results):
-        raise unsupported("a routine needs the shapes of its operands and results beforehand")
+        raise unsupported(
+            "a routine needs the shapes of its operands and results beforehand", "Give them static types."
+        )
     inputs = [operands[value].tensor for value in values]
     types = [value.type._replace(sizes=tensor.shape) for value, tensor in zip(values, inputs, strict=True)]
     inputs += [layout.element(in_memory(data, type.element.dtype)) for data, type in site.scalars]

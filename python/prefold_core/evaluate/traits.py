@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from prefold_core.dialects.core import CONSTANT, words
+from prefold_core.dialects.core import CONSTANT, REGROUP_BITS, words
 from prefold_core.evaluate.call import Call, Operand, Path
 from prefold_core.ir.steps import INDEXING_MAPS, Instruction, Region
 from prefold_core.ir.types import Element
@@ -14,6 +14,7 @@ _VIEWS = words("extract_slice expand_shape collapse_shape reshape cast", "tensor
     "builtin.unrealized_conversion_cast"
 }
 _ASSEMBLING = words("concat insert_slice insert from_elements", "tensor.")
+_MASKING, _DIVIDING = words("andi shrsi shrui", "arith."), words("divsi divui floordivsi remsi remui", "arith.")
 NO_DATA = Path(0, 0)
 
 
@@ -28,7 +29,20 @@ def widest_flow(paths: Iterable[Path], element: Element) -> Path:
     extent = max((path.extent for path in paths), default=0)
     if not extent or element.bits == 1:
         return NO_DATA
-    return Path(min(element.bits, *(path.bits for path in paths if path.extent == extent)), extent)
+    fullest = [path for path in paths if path.extent == extent]
+    return Path(min(element.bits, *(path.bits for path in fullest)), extent, any(path.is_field for path in fullest))
+
+
+def _scalar_flow(name: str, paths: Sequence[Path], element: Element) -> Path:
+    """A mask or a shift picks a field out of data, unless its other operand is as full."""
+    path = widest_flow(paths, element)
+    masks = name in _MASKING or (name in _DIVIDING and path.bits <= 8)
+    picks = masks and sum(each.extent == path.extent for each in paths) == 1
+    return (
+        path._replace(is_field=True)
+        if path.extent and (picks or (name == "arith.trunci" and element.bits < 8))
+        else path
+    )
 
 
 def _through(instructions: Sequence[Instruction], paths: dict[int, Path]) -> None:
@@ -38,7 +52,7 @@ def _through(instructions: Sequence[Instruction], paths: dict[int, Path]) -> Non
         data = {"tensor.extract": operands[:1], "tensor.dim": (), "arith.select": operands[1:]}.get(step.name, operands)
         flowing = [*data, *(value for region in step.regions for value in region.yields)]
         for value, type in zip(results, step.results, strict=True):
-            paths[value] = widest_flow((paths.get(source, NO_DATA) for source in flowing), type.element)
+            paths[value] = _scalar_flow(step.name, [paths.get(source, NO_DATA) for source in flowing], type.element)
 
 
 def _body_paths(call: Call, body: Region) -> Mapping[int, Path]:
@@ -83,11 +97,13 @@ def described(call: Call, tensors: Sequence[Tensor]) -> list[Operand]:
             path = widest_flow([inner.get(body.yields[position], NO_DATA)], type.element)
         elif step.name in _ASSEMBLING or not step.name.startswith(("tensor.", "linalg.")):
             data = operands[1:] if step.name == "arith.select" else operands
-            path = widest_flow((operand.path for operand in data), type.element)
+            path = _scalar_flow(step.name, [operand.path for operand in data], type.element)
+            if step.name == REGROUP_BITS and tensor.size > operands[0].tensor.size:
+                path = path._replace(is_field=True)
         else:
             path = widest_flow((operand.path for operand in operands[:1]), type.element)
         permuted = motion is Motion.PERMUTE or (motion is Motion.VIEW and operands[0].permuted)
-        results.append(Operand(tensor, type.element, Path(path.bits, min(path.extent, tensor.size)), permuted))
+        results.append(Operand(tensor, type.element, path._replace(extent=min(path.extent, tensor.size)), permuted))
         call.ledger.motions.add(motion)
     return results
 

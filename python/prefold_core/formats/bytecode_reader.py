@@ -45,5 +45,6 @@ def _entry(source: Source, container: Container, row: Row) -> Entry:
 def blob_span(cursor: Cursor) -> tuple[int, range]:
     """A blob's alignment, and where its data lies."""
     alignment, size = cursor.varint(), cursor.varint()
+    alignment = alignment or int(size == 0)  # MLIR writes 0 for a blob with no bytes
     cursor.align(alignment)
     return alignment, cursor.skip(size)

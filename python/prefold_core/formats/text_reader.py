@@ -161,8 +161,10 @@ class _Section:
             if digits < len(window) or not digits:
                 return at
 
-    def _alignment(self, start: int) -> int:
-        return int.from_bytes(bytes.fromhex(self._data[start : start + 8].decode()), "little")
+    def _alignment(self, start: int, end: int) -> int:
+        """MLIR prints 0 for a blob with no bytes."""
+        stated = int.from_bytes(bytes.fromhex(self._data[start : start + 8].decode()), "little")
+        return stated or int(end == start + 8)
 
     def _blob_fault(self, start: int, end: int) -> tuple[int, str] | None:
         after = self._data[end : end + 1]
@@ -174,12 +176,12 @@ class _Section:
             return end, "the number of hex digits is odd"
         if end - start < 8:
             return start, "the first four bytes, which give the alignment, are missing"
-        fault = alignment_fault(self._alignment(start))
+        fault = alignment_fault(self._alignment(start, end))
         return (start, fault) if fault else None
 
     def _take_blob(self, end: int) -> Blob:
         quote, first = self._at, self._at + 11
         self._at = end + 1
         return Blob(
-            self._alignment(quote + 3), Hex(self._source.memory, first, (end - first) // 2, raw_dtype(1)), quote
+            self._alignment(quote + 3, end), Hex(self._source.memory, first, (end - first) // 2, raw_dtype(1)), quote
         )

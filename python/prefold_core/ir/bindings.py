@@ -31,6 +31,9 @@ class Bindings:
         self._extension = self.module("_mlir_libs._mlir")
         self.bridge = Bridge(self._extension.__file__)
 
+    def __reduce__(self) -> tuple[Callable[[str], "Bindings"], tuple[str]]:
+        return load_bindings, (self.namespace,)
+
     def module(self, name: str) -> Any:
         return import_module(f"{self.namespace}.{name}")
 
@@ -50,17 +53,26 @@ class Bindings:
         finally:
             registry.dialect_search_modules = searched
 
-    @contextmanager
-    def context(self) -> Iterator[Context]:
-        """A fresh context, as resource names are unique only within one."""
-        with self.ir.Context() as context, self.ir.Location.unknown():
+    def new_context(self) -> Context:
+        with self.ir.Context() as context:
             context.enable_multithreading(False)  # a fork would not inherit the threads
             context.allow_unregistered_dialects = True
             self.bridge.call_with_context("torchMlirRegisterAllDialects", context)
             if stablehlo := self._optional("_mlir_libs._stablehlo"):
                 stablehlo.register_dialect(context)
                 stablehlo.register_interpreter_dialect(context)
+            return context
+
+    @contextmanager
+    def context(self) -> Iterator[Context]:
+        """A fresh context, as resource names are unique only within one."""
+        with self.new_context() as context, self.ir.Location.unknown():
             yield context
+
+    @cached_property
+    def with_jit(self) -> "Bindings":
+        """These, or the default bindings if these cannot compile."""
+        return self if self._optional("_mlir_libs._mlirExecutionEngine") else load_bindings(DEFAULT_NAMESPACE)
 
     def load_rare_dialects(self, wanted: Callable[[str], bool]) -> None:
         for dialect, pipeline in _LOADED_BY_PASS.items():
@@ -133,6 +145,10 @@ def _bindings_in(extension: str) -> Bindings:
 @cache
 def load_bindings(namespace: str) -> Bindings:
     try:
-        return Bindings(namespace)
-    except (ImportError, TypeError, ValueError) as error:
+        bindings = Bindings(namespace)
+    except (AttributeError, ImportError, RuntimeError, TypeError, ValueError) as error:
         raise PrefoldError("prefold", f"cannot load the MLIR bindings '{namespace}': {error}") from None
+    if not bindings.bridge.has_c_api():
+        advice = "write the module to a file as text, and fold that with the default bindings (prefold.fold_file)"
+        raise PrefoldError("prefold", f"the bindings '{namespace}' hide the C API of MLIR that prefold needs; {advice}")
+    return bindings

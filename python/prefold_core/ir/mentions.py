@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 
 from prefold_core.formats.bytecode import Container
@@ -62,7 +62,19 @@ def _words(text: bytes) -> list[bytes]:
 
 def symbol_mentions(bindings: Bindings, root: Operation) -> Counter[str]:
     """How often each symbol is named. Only the printed module shows those that unknown attributes hold."""
-    tokens = Counter(_SYMBOL_OR_STRING.findall(bindings.bridge.print(root, generic=True, elide=True)))
+    return _symbols_in(bindings.bridge.print(root, generic=True, elide=True))
+
+
+def symbols_named_by(bindings: Bindings, op: Operation) -> Set[str]:
+    """Those that the op, or one inside it, names in any attribute or property, however deep."""
+    copy = op.clone(ip=False).operation  # in place, printing would visit the whole module
+    text = bindings.bridge.print(copy, generic=True, elide=True)
+    copy.erase()
+    return _symbols_in(text).keys()
+
+
+def _symbols_in(text: bytes) -> Counter[str]:
+    tokens = Counter(_SYMBOL_OR_STRING.findall(text))
     mentions: Counter[str] = Counter()
     for token, count in tokens.items():
         names = [token[1:]] if token.startswith(b"@") else re.findall(rb"@(%s)" % BARE_KEY, token)

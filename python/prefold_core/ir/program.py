@@ -31,6 +31,7 @@ class Program:
         # Printing is slow to start, so what was printed is kept, by attributes and types, which never change.
         self.resource_name = cache(resource_name)
         self.outlines: dict[Hashable, str] = {}
+        self.warnings: list[str] = []
         self._stem_uses: Counter[bytes] = Counter()
 
     def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
@@ -48,6 +49,9 @@ class Program:
                 entries[name] = blob
                 self.disposable.add(name)
                 return attribute
+
+    def warn(self, cause: str, place: str | None = None) -> None:
+        self.warnings.append(f"{place or f'{self.name}:0:0'}: warning: {cause}")
 
     def blob_error(self, blob: Blob, cause: str) -> PrefoldError:
         return self.source.error(blob.offset, cause) if self.source else PrefoldError(self.name, cause)

@@ -1,6 +1,7 @@
 """Reads a file into a Program."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 
 from prefold_core.errors import PrefoldError
@@ -12,7 +13,7 @@ from prefold_core.formats.strings import odd_character, shown
 from prefold_core.formats.text_limits import check_names, check_nesting
 from prefold_core.formats.text_reader import split_text
 from prefold_core.ir.bindings import Bindings, Module
-from prefold_core.ir.containment import contained
+from prefold_core.ir.containment import Containment
 from prefold_core.ir.locations import first_error
 from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
@@ -20,28 +21,36 @@ from prefold_core.ir.properties import properties_text
 from prefold_core.ir.walking import ops_named
 
 
-def read_program(bindings: Bindings, source: Source) -> Program:
+def read_program(bindings: Bindings, source: Source, containment: Containment) -> Program:
     """Needs a current context, which must be fresh."""
-    return _read_bytecode(bindings, source) if source.is_bytecode else _read_text(bindings, source)
+    return (_read_bytecode if source.is_bytecode else _read_text)(bindings, source, containment)
 
 
-def _parse(bindings: Bindings, source: Source, ops: bytes) -> Module:
+def _parse(bindings: Bindings, file: str, ops: bytes) -> Module:
     try:
         return bindings.ir.Module.parse(ops)
     except bindings.ir.MLIRError as error:
-        raise PrefoldError(*first_error(error, source.name)) from None
+        raise PrefoldError(*first_error(error, file)) from None
     except (RuntimeError, UnicodeDecodeError):
-        raise source.error(None, "MLIR refuses the module, with a message that is not UTF-8") from None
+        raise PrefoldError(f"{file}:0:0", "MLIR refuses the module, with a message that is not UTF-8") from None
 
 
-def _read_text(bindings: Bindings, source: Source) -> Program:
+def _read_text(bindings: Bindings, source: Source, containment: Containment) -> Program:
     ops, resources = split_text(source)
     check_nesting(ops, source.name)
     check_names(ops, source.name)
+    failure = source.error(None, "MLIR's parser crashes or runs out of memory on this text")
+    module = containment.read(bindings, partial(_parse_text, bindings, source.name, ops), len(ops), failure)
+    # Locations that already name "-" were printed by a tool, which gave one to every op.
+    if b'"-":' not in ops:
+        bindings.bridge.name_source(module.operation, os.fsencode(source.name))
+    return Program(bindings, module, resources, source)
+
+
+def _parse_text(bindings: Bindings, file: str, ops: bytes) -> Module:
     bindings.load_rare_dialects(lambda dialect: f"{dialect}.".encode() in ops)
     try:
-        failure = source.error(None, "MLIR's parser crashes or runs out of memory on this text")
-        module = contained(partial(_parse, bindings, source, with_boolean_lists(ops)), len(ops), failure)
+        return _parse(bindings, file, with_boolean_lists(ops))
     except PrefoldError as error:
         if error.cause == "unexpected character":
             line, column = map(int, error.place.rsplit(":", 2)[1:])
@@ -50,43 +59,39 @@ def _read_text(bindings: Bindings, source: Source) -> Program:
         if "custom op" not in error.cause:
             raise
         raise PrefoldError(error.place, f"{error.cause}; if it is another tool's op, {USE_GENERIC_TEXT}") from None
-    # Locations that already name "-" were printed by a tool, which gave one to every op.
-    if b'"-":' not in ops:
-        bindings.bridge.name_source(module.operation, os.fsencode(source.name))
-    return Program(bindings, module, resources, source)
 
 
-def _read_bytecode(bindings: Bindings, source: Source) -> Program:
+def _read_bytecode(bindings: Bindings, source: Source, containment: Containment) -> Program:
     try:
         ops, resources = split_bytecode(source, container := Container(source.data))
         names = container.natively_encoded_ops
     except Malformed as fault:
         raise source.error(fault.offset, fault.cause) from None
-    bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
-    unknown = {name for name in names if not bindings.ir.Context.current.is_registered_operation(name)}
     cause = f"MLIR's reader fails on this bytecode by {container.producer}; unless it is damaged"
     failure = source.error(None, f"{cause}, {USE_GENERIC_TEXT}")
-    module = contained(partial(_parse_bytecode, bindings, source, container, ops, unknown), len(ops), failure)
+    module = containment.read(bindings, partial(_parse_bytecode, bindings, source.name, ops, names), len(ops), failure)
     return Program(bindings, module, resources, source)
 
 
-def _parse_bytecode(bindings: Bindings, source: Source, container: Container, ops: bytes, unknown: set[str]) -> Module:
+def _parse_bytecode(bindings: Bindings, file: str, ops: bytes, natively_encoded: Sequence[str]) -> Module:
+    container, place = Container(ops), f"{file}:0:0"
+    bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
+    unknown = {name for name in natively_encoded if not bindings.ir.Context.current.is_registered_operation(name)}
     try:
-        module = _parse(bindings, source, ops)
+        module = _parse(bindings, file, ops)
     except PrefoldError as error:
         lacking = f", and has ops that these bindings lack, such as '{min(unknown)}'" if unknown else ""
         cause = f"{error.cause}; the bytecode is by {container.producer}{lacking}"
-        cause += f": choose --bindings of the same version, or {USE_GENERIC_TEXT}"
-        raise source.error(None, cause) from None
+        raise PrefoldError(place, f"{cause}: choose --bindings of the same version, or {USE_GENERIC_TEXT}") from None
     if not all(map(bytes.isascii, container.strings)):
         try:
-            check_names(bindings.bridge.print(module.operation, generic=True, elide=True), source.name)
+            check_names(bindings.bridge.print(module.operation, generic=True, elide=True), file)
         except PrefoldError:
-            raise source.error(None, "the name of an op or an attribute is not UTF-8") from None
+            raise PrefoldError(place, "the name of an op or an attribute is not UTF-8") from None
     if name := next((op.name for op in ops_named(module.operation, unknown) if properties_text(op)), None):
         cause = f"'{name}' is unknown, and only its own dialect can decode its properties from bytecode"
-        raise source.error(None, f"{cause}: choose --bindings that have the dialect, or {USE_GENERIC_TEXT}")
+        raise PrefoldError(place, f"{cause}: choose --bindings that have the dialect, or {USE_GENERIC_TEXT}")
     if lost := renamed_resource(bindings, container, module):
         cause = f"MLIR cannot read resource {shown(lost)} back from bytecode, because a dialect's attribute holds it"
-        raise source.error(None, f"{cause}: {USE_GENERIC_TEXT}")
+        raise PrefoldError(place, f"{cause}: {USE_GENERIC_TEXT}")
     return module

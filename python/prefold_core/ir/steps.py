@@ -55,7 +55,7 @@ class Region(NamedTuple):
 
 
 class Rejected(Exception):
-    """The op cannot be a step. Any argument says why."""
+    """The op cannot be a step. Any arguments say why, and what to do about it."""
 
 
 class Snapshot(NamedTuple):

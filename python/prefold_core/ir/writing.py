@@ -12,8 +12,11 @@ from prefold_core.formats.resources import BUILTIN
 from prefold_core.formats.strings import shown, unquoted
 from prefold_core.formats.text_writer import write_text
 from prefold_core.ir.bindings import Bindings
+from prefold_core.ir.locations import place
 from prefold_core.ir.mentions import declared_blobs, renamed_resource
 from prefold_core.ir.program import RESOURCE_USE, Program
+from prefold_core.ir.properties import properties_text
+from prefold_core.ir.walking import ops_where
 from prefold_core.tensors.workspace import Workspace
 
 
@@ -43,7 +46,17 @@ def _require_readable(bindings: Bindings, container: Container) -> None:
                 raise Uncarried(f"resource {shown(lost)} inside a dialect's attribute")
 
 
+def _warn_of_unknown_properties(program: Program) -> None:
+    """MLIR writes them as an attribute, where a tool that knows the op expects its own encoding."""
+    root = program.module.operation
+    unknown = ops_where(root, lambda name: not root.context.is_registered_operation(name))
+    if (op := next(filter(properties_text, unknown), None)) is not None:
+        cause = f"a tool that knows '{op.name}' cannot read its properties back from this bytecode"
+        program.warn(f"{cause}; write text instead", place(op.location, program.name))
+
+
 def write_as_bytecode(program: Program, descriptor: int, workspace: Workspace) -> None:
+    _warn_of_unknown_properties(program)
     with open(descriptor, "wb", closefd=False) as file:
         program.bindings.bridge.write_bytecode(program.module.operation, file.write)
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as written:

@@ -23,6 +23,8 @@ from prefold_core.numerics.lanes import (
 )
 from prefold_core.tensors.tensor import Array, contiguous
 
+# Without these bits, an f64 holds any integer of 64.
+LOW_BITS = 0xFFF
 _Binary = Callable[[Array, Array], Array]
 
 
@@ -160,6 +162,11 @@ def _scaling_truncate(op: Op, a: Lanes, scale: Lanes) -> Lanes:
     return result._replace(poison=joined(result.poison, quotient.poison))
 
 
+def _integer_power(op: Op, base: Lanes, exponent: Lanes) -> Lanes:
+    whole = signed(exponent).astype(np.int64)
+    return _library("fpowi", op.result, real(base), whole & ~LOW_BITS, whole & LOW_BITS)
+
+
 def _is_normal(op: Op, a: Lanes) -> Lanes:
     smallest = Lanes(np.full(1, 1 << a.element.mantissa_bits, a.bits.dtype), a.element)
     return flags(np.isfinite(real(a)) & (np.abs(real(a)) >= real(smallest)))
@@ -192,7 +199,7 @@ MEANINGS: dict[str, Meaning] = {
     "math.clampf": lambda op, x, low, high: _maximum(op, _minimum(op, x, high), low),
     "math.copysign": lambda op, a, b: _with_sign(a, b),
     "math.floor": _arithmetic(np.floor),
-    "math.fpowi": lambda op, a, n: _library("powf", op.result, real(a), signed(n)),
+    "math.fpowi": _integer_power,
     "math.isfinite": lambda op, a: flags(np.isfinite(real(a))),
     "math.isinf": lambda op, a: flags(np.isinf(real(a))),
     "math.isnan": lambda op, a: flags(np.isnan(real(a))),

@@ -24,7 +24,7 @@ from prefold_core.parameters.archive import (
 )
 from prefold_core.tensors.tensor import Tensor
 
-LONGEST_KEY = 63  # that ggml loads
+LONGEST_KEY = LONGEST_READ_KEY = 63  # that ggml loads
 _MOST_ENTRIES, _DEEPEST_ARRAY, _HIGHEST_RANK, _LARGEST_ALIGNMENT = 1 << 16, 8, 32, 1 << 21
 _ALIGNMENT_KEY, _ARCHITECTURE_KEY = "general.alignment", "general.architecture"
 # The reader's own entries, and those that say how the archive was split.

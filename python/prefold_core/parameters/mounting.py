@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from prefold_core.errors import PrefoldError
@@ -17,11 +17,25 @@ def mount(paths: Iterable[str]) -> Archive:
     mounted, seen = Archive({}, {}, []), set()
     for path in paths:
         mounted.files.append(path)
-        for shard in _shards(path):
+        homes = _indexed(path) if path.lower().endswith(".json") else None
+        shards = {}
+        for shard in _shards(path) if homes is None else sorted(set(homes.values())):
             if os.path.realpath(shard) not in seen:
                 seen.add(os.path.realpath(shard))
-                _add(mounted, _read(shard))
+                shards[shard] = _read(shard)
+        for shard, archive in shards.items():
+            _add(mounted, _without_copies(archive, shard, homes or {}, shards))
     return mounted
+
+
+def _without_copies(archive: Archive, path: str, homes: Mapping[str, str], shards: Mapping[str, Archive]) -> Archive:
+    """Where two shards hold a key, the index says which one counts."""
+
+    def is_copy(key: str) -> bool:
+        home = homes.get(key, path)
+        return home != path and home in shards and key in shards[home].parameters
+
+    return archive._replace(parameters={key: found for key, found in archive.parameters.items() if not is_copy(key)})
 
 
 def _add(mounted: Archive, shard: Archive) -> None:
@@ -52,17 +66,15 @@ def _read(path: str) -> Archive:
 
 
 def _shards(path: str) -> Iterator[str]:
-    if path.lower().endswith(".json"):
-        yield from (os.path.join(os.path.dirname(path), name) for name in _indexed(path))
-    elif split := _GGUF_SHARD.fullmatch(path):
+    if split := _GGUF_SHARD.fullmatch(path):
         yield from (f"{split[1]}-{number:05}-of-{split[2]}.gguf" for number in range(1, int(split[2]) + 1))
         yield path
     else:
         yield path
 
 
-def _indexed(path: str) -> list[str]:
-    """The files that a safetensors index names."""
+def _indexed(path: str) -> dict[str, str]:
+    """The file that a safetensors index names for each key."""
     source = Source(path)
     if len(source.data) > MOST_HEADER_BYTES:
         raise damaged(source, f"the index is over the limit of {MOST_HEADER_BYTES:,} bytes")
@@ -78,4 +90,4 @@ def _indexed(path: str) -> list[str]:
     for name in files.values():
         if os.path.isabs(name) or os.pardir in Path(name).parts:
             raise damaged(source, f"the shard '{name}' is outside the index's folder")
-    return sorted(set(files.values()))
+    return {key: os.path.join(os.path.dirname(path), name) for key, name in files.items()}

@@ -12,6 +12,7 @@ SUFFIXES = ".safetensors", ".gguf"
 
 class Format(Protocol):
     LONGEST_KEY: int  # of a new tensor, in bytes
+    LONGEST_READ_KEY: int  # that the format's usual reader takes
 
     def holds(self, element: str) -> bool: ...
 

@@ -12,6 +12,7 @@ from prefold_core.formats.source import Source
 from prefold_core.parameters.archive import MOST_HEADER_BYTES, Archive, Parameter, Uncarried, damaged, stored_at
 
 LONGEST_KEY = 255
+LONGEST_READ_KEY = MOST_HEADER_BYTES
 _METADATA = "__metadata__"
 _ALIGNMENT = 64
 # The format's name, with MLIR's and the bits that an element takes.

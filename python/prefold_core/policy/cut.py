@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Graph, Initialises, Node, Value
+from prefold_core.analysis.graph import Graph, Node, Value
 from prefold_core.analysis.marks import Mark
 from prefold_core.errors import Reason, Refusal
 from prefold_core.ir.bindings import Operation
@@ -97,14 +97,14 @@ class Cutter:
         for node in self._graph.nodes:
             if node.literal:
                 continue
-            forced = node in self._forced and (node.mark is not None or not node.initialises)
+            forced = node in self._forced and (node.mark is not None or not node.destination)
             is_left_out = node in barred and barred[node] is None
-            if (
-                is_left_out
-                or (node.initialises and not forced)
-                or (node not in failures and is_scaffolding(node, self._measures))
-            ):
+            if is_left_out or (node not in failures and is_scaffolding(node, self._measures)):
                 refusals[node] = None
+                self._final.add(node)
+                continue
+            if node.destination and not forced:
+                refusals[node] = node.destination.refusal
                 self._final.add(node)
                 continue
             preference = None if forced else judge(node, PREFERENCES, self._context)
@@ -157,8 +157,11 @@ def _may_change(
     node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping[Node, object], measures: Measures
 ) -> bool:
     refusal = kept[node]
-    if refusal is None:  # a fill may lose the last op that it initialises
-        return node.initialises == Initialises.SOME_USERS and any(user not in kept for user in node.results[0].users)
+    if node.destination:  # it may lose the last op that writes into it
+        loses_users = any(user not in kept for value in node.results for user in value.users)
+        return node.destination.has_other_users and loses_users
+    if refusal is None:
+        return False
     if (
         refusal.reason == Reason.BROADCAST
         and len(node.inputs) == 1

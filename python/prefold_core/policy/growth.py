@@ -1,5 +1,6 @@
 """Counts net stored bytes over all users of a constant, and backs the cut up where they are too many."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Set
 
 from prefold_core.analysis.graph import Graph, Node, Value
@@ -9,6 +10,11 @@ from prefold_core.policy.flow import SINK, SOURCE, Network
 from prefold_core.policy.measures import Measures
 from prefold_core.policy.rules import FORCE
 from prefold_core.policy.settings import Policy
+
+_UNPACKS = Refusal(
+    Reason.WIDENING,
+    f"It unpacks fields, and so stores more than the packed data. To store it anyway, {FORCE} or set widening = false.",
+)
 
 
 def is_needed(value: Value, running: Set[Node]) -> bool:
@@ -42,7 +48,7 @@ def stored_bytes(graph: Graph, measures: Measures, running: Set[Node] | None = N
         and not node.literal.is_late
         and (running is None or outlives_any_cut(node, graph) or is_needed(node.results[0], running))
     }
-    return sum(sizes.values())
+    return sum({**graph.unread_bytes, **sizes}.values())
 
 
 class Growth:
@@ -67,7 +73,7 @@ class Growth:
         refusals: dict[Node, Refusal] = {}
         for family in self._families():
             net = self._net(family, running)
-            if net > self._allowance():
+            if net > (0 if any(map(self._unpacks, family)) else self._allowance()):
                 refusals |= self._back_up(family, running)
                 self.contested += family
                 net = self._net(family, running)
@@ -76,6 +82,11 @@ class Growth:
 
     def _allowance(self) -> int:
         return max(0, min(self._policy.tree_growth_bytes, self._budget - self.spent))
+
+    def _unpacks(self, node: Node) -> bool:
+        """Unpacked fields are a widening however little they add."""
+        is_judged = self._policy.widening and node not in self._forced
+        return is_judged and any(self._measures[value].is_unpacked for value in node.results)
 
     def _cost(self, value: Value) -> int:
         size = self._measures[value].stored_bytes
@@ -125,18 +136,21 @@ class Growth:
         """Start from the cut that stores least, then fold the rest one by one while the allowance lasts."""
         cheapest = self._cheapest_cut(family, running)
         running |= cheapest
-        freed = self._freed_alone(family, running)
+        freed, at_least = self._freed_alone(family, running), set(running)
         running -= cheapest
-        refusals, spent = {}, self.spent
+        refusals: dict[Node, Refusal] = {}
+        spent, namers = self.spent, self._live_namers(family, at_least)
         for node in reversed(family):
             if node not in cheapest or not is_reached(node, running):
                 continue
             if node not in self._refused:
-                cost = sum(self._cost(value) for value in node.results if is_needed(value, running)) - freed[node]
-                if cost <= self._allowance():
+                is_last = not any(user in refusals for value in node.results for user in value.users)
+                cost = sum(self._cost(value) for value in node.results if is_needed(value, running))
+                cost -= self._freed_with(node, at_least, namers) if is_last else freed[node]
+                if cost <= (0 if self._unpacks(node) else self._allowance()):
                     self.spent += max(0, cost)
                     continue
-                refusals[node] = self._refusal(cost)
+                refusals[node] = _UNPACKS if self._unpacks(node) else self._refusal(cost)
             running.add(node)
         self.spent = spent
         return refusals
@@ -165,12 +179,38 @@ class Growth:
                     network.connect(node, value)
         return {node for node in network.source_side() if isinstance(node, Node)}
 
+    def _live_namers(self, family: list[Node], running: Set[Node]) -> Counter[Hashable]:
+        """For each piece of stored data, how many constants that stay name it."""
+        leaves = (node for node in family if node.literal)
+        live = (node for node in leaves if outlives_any_cut(node, self._graph) or is_needed(node.results[0], running))
+        return Counter(_storage(node.results[0]) for node in live)
+
+    def _freed_with(self, root: Node, running: Set[Node], namers: Counter[Hashable]) -> int:
+        """The bytes that go if this node is folded, also those that it reaches by several ways."""
+        gone, freed = [root], 0
+        lost_users, lost_namers = Counter[Value](), Counter[Hashable]()
+
+        def is_dead(value: Value) -> bool:
+            return not value.escapes and lost_users[value] == sum(user in running for user in value.users)
+
+        for node in gone:
+            for value in dict.fromkeys(node.constant_inputs):
+                lost_users[value] += 1
+                source = value.node
+                if source.unused or not is_dead(value):
+                    continue
+                if source in running:
+                    gone += [source] if all(map(is_dead, source.results)) else []
+                elif not source.literal:
+                    freed += self._cost(value)
+                elif not outlives_any_cut(source, self._graph):
+                    lost_namers[_storage(value)] += 1
+                    freed += self._cost(value) if lost_namers[_storage(value)] == namers[_storage(value)] else 0
+        return freed
+
     def _freed_alone(self, family: list[Node], running: Set[Node]) -> dict[Node, int]:
-        """For each running node, the bytes that only it keeps in the module."""
-        sharers: dict[Hashable, int] = {}
-        for node in family:
-            if node.literal and (outlives_any_cut(node, self._graph) or is_needed(node.results[0], running)):
-                sharers[_storage(node.results[0])] = sharers.get(_storage(node.results[0]), 0) + 1
+        """For each running node, the bytes that only it keeps in the module, and reaches in only one way."""
+        sharers = self._live_namers(family, running)
         released: dict[Value, int] = {}
         freed = {}
         for node in family:

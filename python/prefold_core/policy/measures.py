@@ -35,6 +35,7 @@ class Measure(NamedTuple):
     motion: Motion = Motion.OTHER  # of its last op
     permuted: bool = False  # it is a permutation, or a view of one
     narrowest_bits: int = 0  # of the full-size values on its data path; 0 if it has none
+    is_unpacked: bool = False  # its elements are fields of wider ones
 
 
 Measures = Mapping[Value, Measure]

@@ -46,7 +46,11 @@ def absorbed_values(nodes: list[Node], measures: Measures) -> set[Value]:
 def _storable(value: Value, measure: Measure, context: Context) -> Refusal | None:
     if measure.holes is Holes.SOME:
         return undefined("it reads part of a tensor.empty").refusal
-    return None if value.constant_op else unsupported(f"no constant op holds a {value.type}").refusal
+    return (
+        None
+        if value.constant_op
+        else unsupported(f"no constant op holds a {value.type}", "Make its elements signless.").refusal
+    )
 
 
 def _work(value: Value, measure: Measure, context: Context) -> Refusal | None:

@@ -12,8 +12,15 @@ from prefold_core.policy.settings import Policy
 
 AT_LOAD = Refusal(Reason.MARKED, "It is marked prefold.hoist, or the policy sends it to load time.")
 _OUTSIDE = Refusal(
-    Reason.GROWTH, "It would pull a parameter into the module. To fold it into a new pack, use --export-parameters."
+    Reason.NO_DATA,
+    "Its result has no pack to go to, and would pull a parameter into the module. Add --export-parameters.",
 )
+
+
+def is_sent_to_load_time(refusal: Refusal | None, policy: Policy) -> bool:
+    """A result that has no pack to go to would grow the module."""
+    reason = Reason.GROWTH if refusal is _OUTSIDE else refusal and refusal.reason
+    return refusal is AT_LOAD or reason in policy.load_time
 
 
 class Bounds(NamedTuple):

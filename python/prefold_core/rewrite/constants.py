@@ -22,13 +22,17 @@ from prefold_core.ir.walking import module_around, producer_of
 from prefold_core.rewrite.globals import GlobalMakers, load_of
 from prefold_core.rewrite.origins import origins
 from prefold_core.rewrite.recipes import digest, recipes
+from prefold_core.rewrite.storage import Storage
 from prefold_core.tensors import layout
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
 
 
-class Storage(NamedTuple):
-    inline_bytes: int  # larger results become resources
+class Placement(NamedTuple):
+    """Where new constants go."""
+
+    storage: Storage  # of those that are not small
+    small_bytes: int
     alignment: int  # the least that a new resource gets
 
 
@@ -38,8 +42,8 @@ def _may_be_resource(value: Value) -> bool:
 
 
 class ConstantMaker:
-    def __init__(self, program: Program, graph: Graph, storage: Storage, workspace: Workspace) -> None:
-        self._program, self._ir, self._storage, self._workspace = program, program.bindings.ir, storage, workspace
+    def __init__(self, program: Program, graph: Graph, placement: Placement, workspace: Workspace) -> None:
+        self._program, self._ir, self._placement, self._workspace = program, program.bindings.ir, placement, workspace
         self._origins = origins(graph)
         self._graph, self._globals = graph, GlobalMakers()
         self._definitions: dict[tuple[Operation, Value], Operation] = {}
@@ -78,7 +82,7 @@ class ConstantMaker:
             literal, (value,) = node.literal, node.results
             if not literal or not literal.data or literal.form or node.mark is Mark.KEEP or not literal.data.size:
                 continue
-            is_small = literal.data.nbytes <= self._storage.inline_bytes
+            is_small = literal.data.nbytes <= self._placement.small_bytes
             if is_small if literal.resource is not None else outline and not is_small and _may_be_resource(value):
                 type = self._ir.Type.parse(str(value.type))
                 self._fill(op, data_attribute(op.name) or "", value, literal.data, type, op.name)
@@ -134,7 +138,8 @@ class ConstantMaker:
         """`source` is the op that names a new resource."""
         if tensor.size and tensor.is_splat:
             tensor = layout.element(tensor)
-        if tensor.nbytes > self._storage.inline_bytes and _may_be_resource(value):
+        is_large = tensor.nbytes > self._placement.small_bytes
+        if is_large and self._placement.storage is Storage.RESOURCES and _may_be_resource(value):
             op.attributes[attribute] = self._resource(value, tensor, type, source)
             return
         write_inline(self._program.bindings, op, attribute, type, value.type.element, self._workspace.array(tensor))
@@ -153,7 +158,7 @@ class ConstantMaker:
                 )
                 kept = stem[: parameters.pack.LONGEST_KEY - 1 - len(recipe)].decode(errors="ignore")
                 stem = f"{kept}.{recipe}".encode()
-            blob = Blob(max(origin.alignment, self._storage.alignment), tensor)
+            blob = Blob(max(origin.alignment, self._placement.alignment), tensor)
             self._resources[value] = self._program.add_blob(stem, blob, type)
             if parameters.pack:
                 parameters.results[resource_name(self._resources[value]) or stem] = origin.form

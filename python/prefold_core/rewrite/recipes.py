@@ -19,7 +19,7 @@ def recipes(graph: Graph) -> dict[Node, str]:
         elif node.literal:
             own = node.literal.resource
         elif node.site:
-            own = node.site.symbol, node.site.scalars
+            own = node.site.symbol, node.site.scalars, node.site.routine.fingerprint
         elif node.outlined:
             own = graph.outline(node)[0].functions
         inputs = [(digests[value.node], value.position) for value in node.read_inputs]

@@ -4,6 +4,6 @@ layer(
     name = "tensors",
     deps = [
         "//cpp_kernels:prefold_kernels",
-        "//python/prefold_core",
+        "//python/prefold_core/workers",
     ],
 )

@@ -43,13 +43,14 @@ class Spill(Tensor):
 
 
 class Job(Protocol):
-    """Work that makes whole tensors at once, and is cheaper in batches."""
+    """Work that makes whole tensors at once."""
 
     inputs: Sequence[Tensor]
-    is_external: bool  # a routine runs it. A batch has jobs of one kind.
+    outputs: list["Awaited"]
+    is_external: bool  # a routine runs it
 
-    def run_all(self, jobs: Sequence[Any], workspace: Any) -> None:
-        """Settle or fail the results of these jobs, which are in order."""
+    def run(self, workspace: Any) -> Sequence[Stored]:
+        """The data of each output. The inputs have been prepared. Raises Unfoldable."""
 
 
 class Awaited(Spill):

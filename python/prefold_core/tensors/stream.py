@@ -12,9 +12,9 @@ import numpy as np
 
 from prefold_core.tensors.stored import Hex
 from prefold_core.tensors.tensor import Array, Box, Tensor, box_shape, row_major_strides
-from prefold_core.tensors.threads import Task
 from prefold_core.tensors.tiling import TILE_BYTES, run_axis, tiles
 from prefold_core.tensors.view import View
+from prefold_core.workers.threads import Task
 from prefold_kernels import encode_hex
 
 # What all threads together may hold in large tiles.

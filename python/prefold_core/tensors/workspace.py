@@ -1,22 +1,27 @@
 """The threads and the temporary storage that turn lazy tensors into bytes."""
 
+import errno
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import BinaryIO
+from functools import cached_property, partial
+from itertools import groupby
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from prefold_core.errors import PrefoldError, Unfoldable, too_much_work
 from prefold_core.tensors.memory import MappedFile
-from prefold_core.tensors.progress import stage
 from prefold_core.tensors.spill import Awaited, Job, Spill
 from prefold_core.tensors.stored import Stored, in_memory
 from prefold_core.tensors.stream import Placed, TensorWriter, reserve, simplest
 from prefold_core.tensors.tensor import Array, Box, DType, Tensor, section, whole
-from prefold_core.tensors.threads import run_tasks
 from prefold_core.tensors.tiling import tiles
+from prefold_core.workers.progress import stage
+from prefold_core.workers.threads import run_tasks
+
+if TYPE_CHECKING:
+    from prefold_core.workers.worker import Worker
 
 _IN_MEMORY_BYTES = 16 << 10
 # Spills share files, each twice the size of the last, because each mapping holds a file descriptor.
@@ -40,6 +45,14 @@ class Workspace:
     def close(self) -> None:
         """What was spilled stays readable."""
         self._close_spill_file()
+        if "worker" in vars(self):
+            self.worker.stop()
+
+    @cached_property
+    def worker(self) -> "Worker":
+        from prefold_core.workers.worker import Worker  # most modules need none
+
+        return Worker()
 
     def _close_spill_file(self) -> None:
         if self._spill_file:
@@ -59,19 +72,25 @@ class Workspace:
         run_tasks((task for offset, tensor in placed for task in writer.tasks(tensor, offset)), self.jobs)
 
     def run_jobs(self, tensors: Iterable[Tensor]) -> None:
-        """Run together all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
-        # The two kinds take turns, and each job joins the earliest batch that it can.
-        turns: dict[Tensor, int] = {}
-        batches: dict[int, dict[Job, None]] = {}
-        for tensor in _lowest_first(tensors):
-            turn = max(map(turns.__getitem__, tensor.sources), default=0)
-            if isinstance(tensor, Awaited) and tensor.is_waiting:
-                turn += turn % 2 != tensor.job.is_external
-                batches.setdefault(turn, {})[tensor.job] = None
-            turns[tensor] = turn
-        for turn in sorted(batches):
-            jobs = list(batches[turn])
-            jobs[0].run_all(jobs, self)
+        """Run all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
+        waiting = (below for below in _lowest_first(tensors) if isinstance(below, Awaited) and below.is_waiting)
+        jobs = dict.fromkeys(output.job for output in waiting)
+        for is_external, alike in groupby(jobs, lambda job: job.is_external):
+            batch = list(alike)
+            with stage("running routines" if is_external else "compiling", len(batch)) as advance:
+                for job in batch:
+                    self._run_job(job)
+                    advance(1)
+
+    def _run_job(self, job: Job) -> None:
+        try:
+            for tensor in job.inputs:
+                self.prepare(tensor)
+            for output, stored in zip(job.outputs, job.run(self), strict=True):
+                output.settle(stored)
+        except Unfoldable as failure:
+            for output in job.outputs:
+                output.failure = failure.refusal
 
     def prepare(self, tensor: Tensor) -> None:
         """Settle every spill below the tensor, lowest first. After this it can be read."""
@@ -127,7 +146,7 @@ class Workspace:
         return stored
 
     def shared(self, size: int, dtype: DType) -> Stored:
-        """Room in a temporary file, which a forked process can fill."""
+        """Room in a temporary file."""
         nbytes = size * dtype.itemsize
         with temporary_storage():
             if not self._spill_file or self._spilled_bytes + nbytes > self._file_bytes:
@@ -147,6 +166,8 @@ def temporary_storage() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise
         raise PrefoldError("temporary file", f"{error.strerror}; set TMPDIR to a folder with room") from None
 
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain, islice
 
 Task = Callable[[], object]
@@ -32,9 +33,11 @@ def run_tasks(tasks: Iterable[Task], jobs: int) -> None:
         except BaseException as failure:
             failures[position] = failure
 
-    others = [threading.Thread(target=work) for _ in first[1:]]
-    for thread in others:
-        thread.start()
+    others = []
+    with suppress(RuntimeError):  # the machine has no room for another thread, and fewer give the same result
+        for _ in first[1:]:
+            (thread := threading.Thread(target=work)).start()
+            others.append(thread)
     work()
     for thread in others:
         thread.join()

@@ -1,22 +1,27 @@
-"""Lowers outlines to the core language, each distinct one once."""
+"""Lowers an outline to the core language."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from math import prod
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Outline
-from prefold_core.compiled import scratch
 from prefold_core.dialects import core
-from prefold_core.dialects.registry import as_builtin_type, find_dialect, row_of
-from prefold_core.errors import Refusal, not_admitted, unsupported
-from prefold_core.ir.bindings import Bindings, Operation, Value
+from prefold_core.dialects.registry import as_builtin_type, find_dialect, is_built_in, row_of
+from prefold_core.errors import not_admitted, unsupported
+from prefold_core.ir.bindings import DEFAULT_NAMESPACE, Bindings, Module, Operation, Value, load_bindings
 from prefold_core.ir.inline_data import read_inline
 from prefold_core.ir.steps import Rejected, Step, StepReader
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, ops_inside
-from prefold_core.tensors.worker import Abandon, run_in_worker
+from prefold_core.lowering import scratch
+from prefold_core.lowering.inlining import inline_calls
+from prefold_core.tensors.workspace import Workspace
+from prefold_core.workers.serving import Session
+from prefold_core.workers.worker import Task
 
+# A sound lowering takes about a hundredth of this.
+_SECONDS, _SECONDS_PER_BYTE = 4, 1e-4
 _SOFTMAX = """%ops = transform.structured.match ops{["linalg.softmax"]} in %root
         : (!transform.any_op) -> !transform.any_op
     %parts = transform.structured.decompose_interface %ops : (!transform.any_op) -> !transform.any_op"""
@@ -38,23 +43,32 @@ class Lowered(NamedTuple):
     returns: tuple[int, ...] = ()
 
 
-def lower_all(bindings: Bindings, outlines: Iterable[Outline]) -> Mapping[Outline, Lowered | Refusal]:
-    distinct = list(dict.fromkeys(outlines))
-    outcomes = run_in_worker([partial(_lower, bindings, outline) for outline in distinct])
-    return dict(zip(distinct, list(outcomes), strict=True))
+def lower(bindings: Bindings, outline: Outline, op_name: str, workspace: Workspace) -> Lowered:
+    """Raises Unfoldable."""
+    parcel = scratch.parcel_of(outline, workspace)
+    task = Task(f"the lowering of '{op_name}'", _SECONDS + _SECONDS_PER_BYTE * parcel.size)
+    return workspace.worker.run(partial(_lower_in_worker, bindings, parcel), task)
 
 
-def _lower(bindings: Bindings, outline: Outline, abandon: Abandon) -> Lowered:
-    module = scratch.parse_outline(bindings, outline)
-    if len(outline.functions) > 1:
-        inline_calls(bindings, module)
+def _lower_in_worker(bindings: Bindings, parcel: scratch.Parcel, session: Session) -> Lowered:
+    if not parcel.dialects:
+        bindings = bindings.with_jit
+    elif all(map(is_built_in, parcel.dialects)):  # the tables vouch for these lowerings, and no other version's
+        bindings = load_bindings(DEFAULT_NAMESPACE)
+    with scratch.entered(session, bindings):
+        return _lowered(bindings, scratch.unpack(bindings, parcel), parcel.dialects)
+
+
+def _lowered(bindings: Bindings, module: Module, dialects: Sequence[str]) -> Lowered:
     require_admitted(bindings, module)
-    for dialect in filter(None, map(find_dialect, outline.dialects)):
+    if len(ops_inside(module.operation)) > 1:
+        inline_calls(bindings, module)
+    for dialect in filter(None, map(find_dialect, dialects)):
         scratch.run_stages(bindings, dialect.lowering, module)
     scratch.transform(bindings, module, [([core.SOFTMAX], _SOFTMAX)])
 
     for op in all_ops(module.operation):
-        if op.name.partition(".")[0] in outline.dialects:
+        if op.name.partition(".")[0] in dialects:
             raise unsupported(f"'{op.name}' has no lowering to linalg")
     types, function = TypeReader(bindings), scratch.tree_function(module)
     signature = function.attributes["function_type"].value
@@ -74,13 +88,6 @@ def require_admitted(bindings: Bindings, module: Operation) -> None:
     for op in all_ops(module.operation):
         if (row := row_of(op.name)) and (objection := row.objection(op, types)):
             raise not_admitted(op.name, objection)
-
-
-def inline_calls(bindings: Bindings, module: Operation) -> None:
-    """Without the inliner's usual canonicalisation, whose folders round in their own ways."""
-    for function in ops_inside(module.operation)[1:]:
-        function.attributes["sym_visibility"] = bindings.ir.StringAttr.get("private")
-    scratch.run_stages(bindings, ["inline{default-pipeline=reconcile-unrealized-casts}", "symbol-dce"], module)
 
 
 class _Lines:

@@ -1,0 +1,150 @@
+"""The constant work that prefold cannot even plan, which the report must still name."""
+
+import re
+from collections.abc import Container, Hashable, Mapping
+from typing import NamedTuple
+
+from prefold_core.analysis.graph import Obstacle, Unread, Value
+from prefold_core.analysis.loads import Loads
+from prefold_core.analysis.unread import unread_constant
+from prefold_core.dialects import core
+from prefold_core.dialects.registry import dialect_of, is_built_in, shown_name
+from prefold_core.errors import BEFORE_EXPORT, Refusal, unsupported
+from prefold_core.ir import bindings
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.program import Program
+from prefold_core.ir.types import TypeReader
+from prefold_core.ir.walking import captured_by
+
+# Only the report relies on this guess at the ops whose results change from run to run: what follows is not constant.
+_MAY_VARY = re.compile(
+    r"rand|rng|bernoulli|dropout|multinomial|normal(_|\b)|uniform\b|empty|infeed|recv|all_|collective|replica|partition"
+    r"|call\b|alloc|load",
+    re.IGNORECASE,
+)
+_BUFFER_VIEWS = core.words("cast collapse_shape expand_shape reinterpret_cast subview transpose", "memref.")
+_BEFORE_BUFFERS = "Run prefold before bufferization."
+
+
+class Cause(NamedTuple):
+    """Why an op cannot be planned, and what to do about it."""
+
+    cause: str
+    advice: str = BEFORE_EXPORT
+
+
+def why_impure(op: Operation) -> Cause:
+    name, prefix, dialect = shown_name(op), op.name.partition(".")[0], dialect_of(op.name)
+    if prefix in ("bufferization", "memref"):
+        return Cause(f"'{name}' works on buffers", _BEFORE_BUFFERS)
+    if op.name == "stablehlo.custom_call":
+        return Cause("it calls outside code", "To run that now, declare it in a manifest, and pass that to --routines.")
+    if dialect is None and prefix not in core.DIALECTS:
+        advice = "Run prefold after that is lowered, or register the dialect's lowering."
+        return Cause(f"'{name}' is of the dialect '{prefix}', which it does not know", advice)
+    if _MAY_VARY.search(name):
+        return Cause(f"'{name}' is random or has effects", "It has to run each time.")
+    if dialect and not is_built_in(prefix):
+        return Cause(f"its dialect does not fold '{name}'", "If it is pure, add it to the dialect's folds.")
+    return Cause(f"'{name}' is not among the ops that are admitted", "Run prefold again once it is lowered to linalg.")
+
+
+class Obstacles:
+    """Collects the ops that the finder could not take, though all that they use is constant."""
+
+    def __init__(
+        self,
+        program: Program,
+        loads: Loads,
+        constants: Mapping[bindings.Value, Value],
+        parameters: Container[bindings.Value],
+    ) -> None:
+        self._program, self._loads, self._constants, self._parameters = program, loads, constants, parameters
+        self._types: TypeReader = loads.types
+        self._blocked: dict[bindings.Value, Obstacle | Unread] = {}
+        self._uses: dict[bindings.Value, int] = {}
+        self._found: list[Obstacle] = []
+        self.unread_bytes: dict[Hashable, int] = {}
+
+    def add(self, op: Operation, refusal: Refusal | None) -> None:
+        """Without a refusal of its own, the op counts only if it is a constant, or follows an obstacle."""
+        operands = list(op.operands)
+        if not operands and not len(op.regions) and (unread := unread_constant(self._program, self._loads, op)):
+            self.unread_bytes[unread.storage] = unread.bytes
+            self._blocked.update(dict.fromkeys(op.results, unread))
+            return
+        if refusal is None and not self._blocked:
+            return
+        read = operands[: core.first_init(op.name, len(operands), len(op.results))]
+        if not all(map(self._is_constant, read)):
+            return
+        read += captured_by(op) if len(op.regions) else []
+        if all(map(self._is_constant, read)) and (refusal or any(value in self._blocked for value in read)):
+            self._record(op, read, refusal)
+
+    def all(self) -> list[Obstacle]:
+        """In order. Those whose results only other obstacles use are not roots."""
+        self._add_buffer_readers()
+        return [each._replace(is_root=self._is_root(each.op)) for each in self._found]
+
+    def _is_constant(self, value: bindings.Value) -> bool:
+        return value in self._constants or value in self._parameters or value in self._blocked
+
+    def _record(self, op: Operation, read: list[bindings.Value], refusal: Refusal | None) -> None:
+        sources = [self._blocked[value] for value in dict.fromkeys(read) if value in self._blocked]
+        inputs = [v for v in map(self._constants.get, dict.fromkeys(read)) if v and v.node.step.name != core.EMPTY]
+        if not self._is_work(op, read):
+            if sources:  # it may make the sizes of other constant work
+                self._blocked.update(dict.fromkeys(op.results, sources[0]))
+            return
+        refusal = sources[0].refusal if sources else refusal
+        assert refusal
+        earlier = [source.position for source in sources if isinstance(source, Obstacle)]
+        unread = [source for source in sources if isinstance(source, Unread)]
+        self._found.append(obstacle := Obstacle(op, len(self._found), inputs, unread, earlier, refusal))
+        for value in read:
+            self._uses[value] = self._uses.get(value, 0) + 1
+        gives_buffers = any(_is_buffer(value) for value in op.results) and op.name not in _BUFFER_VIEWS
+        if not (gives_buffers or _MAY_VARY.search(shown_name(op))):
+            self._blocked.update(dict.fromkeys(op.results, obstacle))
+
+    def _is_work(self, op: Operation, read: list[bindings.Value]) -> bool:
+        """As opposed to making a handle or a buffer from a few numbers."""
+        if op.name.startswith("memref.alloc") or not len(op.results):
+            return _writes_buffers(op)
+        gives_data = any(self._types.read(value.type) or _is_shaped(value) for value in op.results)
+        return gives_data or bool(dialect_of(op.name)) or any(map(_is_shaped, read))
+
+    def _is_root(self, op: Operation) -> bool:
+        counts = [(sum(1 for _ in result.uses), self._uses.get(result, 0)) for result in op.results]
+        return not any(inside for _, inside in counts) or any(uses > inside for uses, inside in counts)
+
+    def _add_buffer_readers(self) -> None:
+        """An op on buffers has no results, so the finder passes it by."""
+        users = (use.owner.operation for value in self._blocked if _is_buffer(value) for use in value.uses)
+        for op in dict.fromkeys(users):
+            if not _writes_buffers(op):
+                continue
+            sizes = op.attributes["operandSegmentSizes"] if "operandSegmentSizes" in op.attributes else None  # noqa: SIM401
+            read = list(op.operands)[: sizes[0] if sizes is not None else -1] + captured_by(op)
+            if all(map(self._is_constant, read)) and any(value in self._blocked for value in read):
+                self._record(op, read, unsupported(f"'{op.name}' works on buffers", _BEFORE_BUFFERS).refusal)
+
+
+def _writes_buffers(op: Operation) -> bool:
+    return not len(op.results) and bool(op.name.startswith("linalg.") or op.name == "memref.copy")
+
+
+def _kind(value: bindings.Value) -> str:
+    try:
+        return str(value.type).partition("<")[0]
+    except (RuntimeError, UnicodeDecodeError):
+        return ""
+
+
+def _is_buffer(value: bindings.Value) -> bool:
+    return _kind(value) == "memref"
+
+
+def _is_shaped(value: bindings.Value) -> bool:
+    return "tensor" in _kind(value) or _is_buffer(value)
