@@ -51,7 +51,7 @@ def test_inlining_reaches_any_op_and_warns_of_what_has_to_stay(tmp_path):
 def test_an_empty_resource_with_alignment_zero(tmp_path, target):
     text = """func.func @main() -> tensor<0xf32> {
       %e = arith.constant dense_resource<e> : tensor<0xf32> return %e : tensor<0xf32> }"""
-    assert fold(tmp_path, text + trailer(e="0x00000000"), target=target).ops["arith.constant"] == 1
+    assert fold(tmp_path, text + trailer(e='"0x00000000"'), target=target).ops["arith.constant"] == 1
 
 
 def test_bytecode_with_an_unknown_ops_properties_gets_a_warning(tmp_path):

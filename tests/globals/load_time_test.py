@@ -105,6 +105,16 @@ def test_nothing_is_hoisted_out_of_a_function_that_an_initializer_calls(tmp_path
     assert_same_bits(execute(output.text, parameters=b.parameters), [W.T])
 
 
+@pytest.mark.parametrize("naming", ["{callees = [@make]}", "<{plan = {first = @make}}>", "{plan = #npu.plan<@make>}"])
+def test_nothing_is_hoisted_out_of_a_function_that_an_initializer_names(tmp_path, naming):
+    b = GlobalsBuilder()
+    b.globals.append(f"ml_program.global private mutable @a({ZEROS}) : tensor<30x20xf32>")
+    b.function("private @make() -> tensor<30x20xf32>", b.transpose(b.extern("w", W)))
+    b.store("a", b.emit(W.T, f'"npu.launch"() {naming} : () -> tensor<30x20xf32>'))
+    b.function(INITIALIZER.format("init"))
+    assert not fold(tmp_path, b.text(b.load("a", W.T, "global_load")), passes="hoist").report.hoisted
+
+
 def test_a_tree_that_can_fail_is_not_hoisted_out_of_a_branch(tmp_path):
     text = """func.func @main(%c: i1, %x: tensor<2xi32>) -> tensor<2xi32> {
       %r = scf.if %c -> tensor<2xi32> {

@@ -11,7 +11,7 @@ from tests.support.folding import fold
 T = "tensor<5x6xi32>"
 # The loops of each, their sizes, and where a trip writes.
 WRITES = [
-    ("i", (5,), "i, i"),
+    ("i", (5,), "i, i + 1"),
     ("i", (5,), "i, 2"),
     ("i", (3,), "i * 2, i + 1"),
     ("i", (5,), "i, 5 - i"),
@@ -79,7 +79,7 @@ def test_what_is_never_written_is_undefined(tmp_path, seed):
     assert (output.results, output.reasons) == ([None], ["undefined"])
 
 
-DIAGONAL = f"""linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>],
+DIAGONAL = f"""linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i + 1)>],
     iterator_types = ["parallel"]}} ins(%x : tensor<5xi32>) outs(%d : {T}) {{
   ^bb0(%a: i32, %b: i32): linalg.yield %a : i32 }} -> {T}"""
 W = f"%w = {literal(np.arange(30, dtype='i4').reshape(5, 6))}"

@@ -176,3 +176,31 @@ def test_shapes_that_gguf_loosens_are_the_modules_again_in_safetensors(tmp_path)
     text = b.text(b.extern("ones", W[None]), b.extern("five", five))
     _, pack = export(tmp_path, text, save(tmp_path / "model.gguf", {"ones": W, "five": five.reshape(4, 5, 3, 10)}))
     assert_same_bits([load(pack)["ones"], load(pack)["five"]], [W[None], five])
+
+
+def test_an_index_chooses_between_shards_that_hold_one_key(tmp_path):
+    b = GlobalsBuilder()
+    text = b.text(b.transpose(b.extern("tied", W)), b.extern("bias", V))
+    save(tmp_path / "a.safetensors", {"tied": W + 1, "bias": V})
+    save(tmp_path / "b.safetensors", {"tied": W})
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": {"tied": "b.safetensors", "bias": "a.safetensors"}}))
+    _, pack = export(tmp_path, text, index)
+    assert [array.tobytes() for key, array in load(pack).items() if key != "bias"] == [W.T.tobytes()]
+
+
+@pytest.mark.parametrize(
+    ("length", "suffix", "warnings"), [(64, ".gguf", 1), (63, ".gguf", 0), (64, ".safetensors", 0)]
+)
+def test_a_key_that_ggml_would_refuse_gets_a_warning(tmp_path, length, suffix, warnings):
+    b = GlobalsBuilder()
+    text = b.text(b.extern("k" * length, V))
+    output, _ = export(tmp_path, text, save(tmp_path / "model.safetensors", b.parameters), suffix)
+    assert ["ggml refuses" in warning for warning in output.report.warnings] == [True] * warnings
+
+
+def test_a_missing_export_is_not_blamed_on_growth(tmp_path):
+    b = GlobalsBuilder()
+    text = b.text(b.transpose(b.extern("w", W)))
+    (tree,) = fold(tmp_path, text, parameters=save(tmp_path / "model.safetensors", b.parameters)).report.kept
+    assert (tree.reason, "--export-parameters" in tree.explanation) == ("no-data", True)

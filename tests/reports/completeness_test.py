@@ -126,13 +126,13 @@ def test_nothing_that_depends_on_run_time_sizes_is_reported(tmp_path):
 
 
 def test_a_growth_figure_is_net_of_a_source_that_is_read_twice(tmp_path):
-    one, three = "tensor<1024x256xf32>", "tensor<3072x256xf32>"
+    one, three = "tensor<2048x256xf32>", "tensor<6144x256xf32>"
     body = f"""%w = arith.constant dense_resource<w> : {one}
       %n = arith.negf %w : {one}
       %s = arith.mulf %w, %w : {one}
       %r = tensor.concat dim(0) %w, %n, %s : ({one}, {one}, {one}) -> {three}"""
-    text = function(body, three) + trailer(w=blob_text(np.arange(1 << 18, dtype="f4")))
-    assert f"stores {2 << 20:,} bytes more" in report_of(tmp_path, text).kept[0].explanation
+    text = function(body, three) + trailer(w=blob_text(np.arange(1 << 19, dtype="f4")))
+    assert f"stores {4 << 20:,} bytes more" in report_of(tmp_path, text).kept[0].explanation
 
 
 def test_no_advice_to_add_a_pass_that_was_given(tmp_path):

@@ -14,7 +14,7 @@ from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
 from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Operation
-from prefold_core.ir.program import Program, resource_name
+from prefold_core.ir.program import Program
 from prefold_core.ir.walking import attribute_of, attributes_of, ops_named
 
 TREE = "prefold.tree"
@@ -112,7 +112,7 @@ class Outliner:
             return None
         if literal.data is None:
             raise missing_data(literal.resource)
-        name = resource_name(attribute) if attribute is not None else None
+        name = self._program.resource_name(attribute) if attribute is not None else None
         return name or literal.resource, Blob(literal.alignment, literal.data)
 
 

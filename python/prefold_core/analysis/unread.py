@@ -40,8 +40,7 @@ def unread_constant(program: Program, loads: Loads, op: Operation) -> Unread | N
 def _stored_data(program: Program, loads: Loads, holder: Operation) -> tuple[Hashable, int] | None:
     """What identifies the elements that the op holds, and their size."""
     for key, attribute in attributes_of(holder).items():
-        if isinstance(attribute, program.bindings.ir.DenseResourceElementsAttr):
-            resource = program.resource_name(attribute) or b""
+        if (resource := program.resource_name(attribute)) is not None:
             blob = program.blob(resource, attribute)
             return resource, blob.data.nbytes if blob else 0
         if hasattr(getattr(attribute, "type", None), "shape") and is_inline(program.bindings, holder, key):

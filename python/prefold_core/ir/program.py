@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable
-from functools import cache
+from functools import cache, partial
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.resources import BUILTIN, Blob, Resources
@@ -15,8 +15,12 @@ from prefold_core.ir.parameters import Parameters, key_of
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 
 
-def resource_name(attribute: Attribute) -> bytes | None:
+def resource_name(bindings: Bindings, attribute: Attribute) -> bytes | None:
     """None unless it is a `dense_resource`. The bindings offer the name only in print."""
+    try:
+        bindings.ir.DenseResourceElementsAttr(attribute)
+    except ValueError:  # and it may be large
+        return None
     found = RESOURCE_USE.match(str(attribute).encode())
     return unquoted(found[1]) if found else None
 
@@ -29,7 +33,7 @@ class Program:
         self.disposable: set[bytes] = set()
         self.parameters = Parameters()
         # Printing is slow to start, so what was printed is kept, by attributes and types, which never change.
-        self.resource_name = cache(resource_name)
+        self.resource_name = cache(partial(resource_name, bindings))
         self.outlines: dict[Hashable, str] = {}
         self.warnings: list[str] = []
         self._stem_uses: Counter[bytes] = Counter()

@@ -89,7 +89,7 @@ def unpack(bindings: Bindings, parcel: Parcel) -> Module:
     for op in all_ops(module.operation):
         attribute = constant_attribute(op.name)
         if attribute and not is_inline(bindings, op, attribute):
-            _inline(bindings, op, attribute, blobs.get(resource_name(op.attributes[attribute]) or b"", b""))
+            _inline(bindings, op, attribute, blobs.get(resource_name(bindings, op.attributes[attribute]) or b"", b""))
     return module
 
 

@@ -233,7 +233,8 @@ class Growth:
             limit = f"over the limit of {self._policy.tree_growth_bytes:,} for one tree"
             setting = "tree_growth_bytes" + " and module_growth_bytes" * (cost > self._budget - self.spent)
         else:
-            limit = f"which would pass the module's budget of {self._budget:,}"
+            left = max(0, self._budget - self.spent)
+            limit = f"over the {left:,} that are left of the module's budget of {self._budget:,}"
             setting = "module_growth_bytes"
         advice = f"To fold it, {FORCE}, raise {setting}, or remove the other users of its sources."
         return Refusal(Reason.GROWTH, f"It stores {cost:,} bytes more than it frees, {limit}. {advice}")

@@ -16,7 +16,7 @@ from prefold_core.ir import bindings
 from prefold_core.ir.bindings import Attribute, Location, Operation, Type
 from prefold_core.ir.inline_data import write_inline
 from prefold_core.ir.parameters import key_of
-from prefold_core.ir.program import Program, resource_name
+from prefold_core.ir.program import Program
 from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import module_around, producer_of
 from prefold_core.rewrite.globals import GlobalMakers, load_of
@@ -161,7 +161,7 @@ class ConstantMaker:
             blob = Blob(max(origin.alignment, self._placement.alignment), tensor)
             self._resources[value] = self._program.add_blob(stem, blob, type)
             if parameters.pack:
-                parameters.results[resource_name(self._resources[value]) or stem] = origin.form
+                parameters.results[self._program.resource_name(self._resources[value]) or stem] = origin.form
         return self._resources[value]
 
     @cached_property

@@ -34,12 +34,11 @@ def storage_of_input(program: Program, graph: Graph) -> Storage:
 
 def inline_resources(program: Program, types: TypeReader, workspace: Workspace) -> None:
     """In the attributes of any op. Warns of those that have to stay."""
-    ir, root = program.bindings.ir, program.module.operation
+    root = program.module.operation
     for op in all_ops(root):
         for key, attribute in attributes_of(op).items():
-            if not isinstance(attribute, ir.DenseResourceElementsAttr):
+            if (name := program.resource_name(attribute)) is None:
                 continue
-            name = program.resource_name(attribute) or b""
             blob, type = program.blob(name, attribute), types.read(attribute.type)
             if blob and type and blob.data.nbytes == prod(type.static_shape or ()) * type.element.dtype.itemsize:
                 data = blob.data.retyped(type.element.dtype) if isinstance(blob.data, Stored) else blob.data

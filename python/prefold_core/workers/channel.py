@@ -1,5 +1,7 @@
 """Messages between a run and its worker: a pickle, and with it perhaps an open file."""
 
+import errno
+import os
 import pickle
 import socket
 from typing import Any
@@ -18,11 +20,13 @@ def send(channel: socket.socket, message: object, file: int | None = None) -> No
 
 def receive(channel: socket.socket) -> tuple[Any, int | None]:
     """Raises EOFError or ConnectionError if the other side has ended."""
-    size, files, _, _ = socket.recv_fds(channel, _SIZE_BYTES, 1)
+    size, files, flags, _ = socket.recv_fds(channel, _SIZE_BYTES, 1)
     data = bytearray(int.from_bytes(size, "little"))
     rest = memoryview(data)
     while rest and (count := channel.recv_into(rest)):
         rest = rest[count:]
     if rest or not size:
         raise EOFError
+    if flags & socket.MSG_CTRUNC:  # the kernel had no descriptor for the file
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
     return pickle.loads(data), next(iter(files), None)
