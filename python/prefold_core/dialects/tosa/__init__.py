@@ -56,7 +56,7 @@ DIALECT = Dialect(
         _drop_signs,
         rewriting({"tosa": _screen_operands}),
         "func.func(tosa-to-scf, tosa-to-linalg-named, tosa-to-linalg, tosa-to-arith, tosa-to-tensor)",
-        rewriting({_SCREEN: lambda op: list(op.operands)}),
         "canonicalize",
+        rewriting({_SCREEN: lambda op: list(op.operands)}),
     ],
 )
