@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from prefold_core.dialects.tosa import TABLE
+from prefold_core.dialects.tosa.admitted import ONLY_READ
 from tests.references.cases import dtype_of, integer_range, is_float
 from tests.references.tosa_cases import (
     Draw,
@@ -113,7 +114,7 @@ def absolute(rng, element):
 def negate(rng, element):
     a, zeros = tensor(rng, shape_of(rng), element), [zero_point(rng, element) for _ in range(2)]
     values = _each(operator.neg, a.exact)
-    if element in ("i8", "i16"):
+    if element in ("i4", "i8", "i16"):
         values = np.clip(values + zeros[0].exact[0] + zeros[1].exact[0], *integer_range(element))
     return Draw([a, *zeros], [stored(values, element)], is_defined=fits(values, element).all())
 
@@ -156,8 +157,8 @@ def select(rng, element):
 
 def cast(rng, element):
     common = ["i1", "i8", "i16", "i32", "f16", "bf16", "f32"]
-    other = pick(rng, common if rng.random() < 0.5 else sorted(TABLE["tosa.cast"].types))
-    source, target = pick(rng, [(element, other), (other, element)])
+    other = pick(rng, common if rng.random() < 0.5 else sorted(TABLE["tosa.cast"].types - ONLY_READ))
+    source, target = (element, other) if element in ONLY_READ or rng.random() < 0.5 else (other, element)
     a = tensor(rng, shape_of(rng), source)
     if target == "i1" or is_float(target) or not is_float(source):
         result = stored(a.exact != 0 if target == "i1" else a.exact, target)

@@ -14,12 +14,13 @@ from tests.references.tosa_cases import Tensor, as_case, in_branch
 MODEL_TYPES = words("i1 i8 i16 i32 i64 f16 bf16 f32 f8E4M3FN f8E5M2")
 # The ops for which the model lacks some of those.
 LACKING = {
-    "i1": "bitwise_and bitwise_not bitwise_or bitwise_xor equal greater greater_equal",
+    "i1": """bitwise_and bitwise_not bitwise_or bitwise_xor equal greater greater_equal maximum minimum mul reduce_max
+        reduce_min""",
     "i8 i16": "abs add clz equal greater greater_equal maximum minimum reduce_product reduce_sum sub",
     "i32": "clamp max_pool2d max_pool2d_adaptive reduce_product resize",
     "i64": """clamp conv2d conv3d depthwise_conv2d matmul max_pool2d max_pool2d_adaptive reduce_product resize scatter
         transpose_conv2d""",
-    "f8E4M3FN f8E5M2": "select",
+    "f8E4M3FN f8E5M2": "abs equal greater greater_equal maximum minimum negate reduce_max reduce_min select",
 }
 
 

@@ -129,7 +129,7 @@ REFERENCE = Reference(
     name="Arm's TOSA reference model",
     is_installed=lambda: _programs() is not None,
     package="tosa-tools",
-    most_steps=1 << 24,
+    most_steps=1 << 25,  # it does about 2^24 a second, and a tenth of that in a Fourier transform
     evaluate=_evaluate,
     evaluate_precisely=partial(_evaluate, precisely=True),
 )

@@ -13,11 +13,13 @@ from prefold_core.dialects.tosa.writer import written
 from prefold_core.ir.bindings import Operation, bindings_of
 
 _BOOLEAN, _FLOATS, _F8 = words("i1"), words("f16 bf16 f32 f64"), words("f8E4M3FN f8E5M2")
-_SIGNED, _UNSIGNED = words("i8 i16 i32 i48 i64"), words("ui8 ui16 ui32 ui64")
+_SIGNED, _UNSIGNED = words("i4 i8 i16 i32 i48 i64"), words("ui4 ui8 ui16 ui32 ui64")
 _INTEGERS = _SIGNED | _UNSIGNED
 _NUMBERS = _INTEGERS | _FLOATS
-_CAST = _NUMBERS | _BOOLEAN | _F8 | words("i4")
-_MOVED = _CAST | words("ui4 f4E2M1FN f6E2M3FN f6E3M2FN f8E8M0FNU")
+_ORDERED = _NUMBERS | _F8 | _BOOLEAN
+# A cast may read these. Whether one that writes them saturates depends on the specification's version.
+ONLY_READ = words("f4E2M1FN f6E2M3FN f6E3M2FN f8E8M0FNU f8E4M3FNUZ f8E5M2FNUZ")
+_MOVED = _ORDERED | ONLY_READ
 _COMPILED = _MOVED - {"i48"}  # for the ops that lower to loops
 
 _FLAG = "false", "true"
@@ -61,7 +63,7 @@ _STRUCTURE = [
 ]
 
 _ALIKE = [ranked, one_type]
-_PRODUCTS = [f"{a} {a} {a}" for a in _NUMBERS] + [
+_PRODUCTS = [f"{a} {a} {a}" for a in _NUMBERS | _BOOLEAN] + [
     f"{a} {a} {wide}" for a in ("i8", "i16", "i32") for wide in ("i16", "i32", "i64") if int(wide[1:]) > int(a[1:])
 ]
 _ELEMENTWISE = [
@@ -74,22 +76,28 @@ _ELEMENTWISE = [
     Row("tosa.select", _MOVED),
     Row("tosa.add", _NUMBERS, {}, _ALIKE, checked("add")),
     Row("tosa.sub", _NUMBERS, {}, _ALIKE, checked("sub")),
-    Row("tosa.equal", _NUMBERS | _BOOLEAN, {}, _ALIKE, comparison("eq")),
-    Row("tosa.greater", _NUMBERS | _BOOLEAN, {}, _ALIKE, comparison("gt")),
-    Row("tosa.greater_equal", _NUMBERS | _BOOLEAN, {}, _ALIKE, comparison("ge")),
-    Row("tosa.maximum", _NUMBERS, _NAN_MODE, _ALIKE, on_elements(elementwise.maximum, 2)),
-    Row("tosa.minimum", _NUMBERS, _NAN_MODE, _ALIKE, on_elements(elementwise.minimum, 2)),
+    Row("tosa.equal", _ORDERED, {}, _ALIKE, comparison("eq")),
+    Row("tosa.greater", _ORDERED, {}, _ALIKE, comparison("gt")),
+    Row("tosa.greater_equal", _ORDERED, {}, _ALIKE, comparison("ge")),
+    Row("tosa.maximum", _ORDERED, _NAN_MODE, _ALIKE, on_elements(elementwise.maximum, 2)),
+    Row("tosa.minimum", _ORDERED, _NAN_MODE, _ALIKE, on_elements(elementwise.minimum, 2)),
     Row(
         "tosa.clamp", _NUMBERS, _NAN_MODE | {"min_val": ANY, "max_val": ANY}, _ALIKE, on_elements(elementwise.clamp, 1)
     ),
-    Row("tosa.abs", _SIGNED | _FLOATS, {}, _ALIKE, on_elements(elementwise.absolute, 1)),
-    Row("tosa.negate", _SIGNED | _FLOATS, {}, [*_ALIKE, zero_points(1, 2)], on_elements(elementwise.negate, 1)),
+    Row("tosa.abs", _SIGNED | _FLOATS | _F8, {}, _ALIKE, on_elements(elementwise.absolute, 1)),
+    Row("tosa.negate", _SIGNED | _FLOATS | _F8, {}, [*_ALIKE, zero_points(1, 2)], on_elements(elementwise.negate, 1)),
     Row("tosa.sigmoid", _FLOATS, {}, _ALIKE, on_elements(elementwise.sigmoid, 1), Tolerance(ulps=2)),
     Row("tosa.arithmetic_right_shift", _SIGNED, {"round": _FLAG}, _ALIKE, on_elements(elementwise.shift_right, 2)),
-    Row("tosa.cast", _CAST, {"input_unsigned": ["false"]}, [ranked], on_elements(elementwise.cast, 1)),
+    Row(
+        "tosa.cast",
+        _MOVED,
+        {"input_unsigned": ["false"]},
+        [ranked, signatures([], _ORDERED)],
+        on_elements(elementwise.cast, 1),
+    ),
     Row(
         "tosa.mul",
-        _NUMBERS,
+        _NUMBERS | _BOOLEAN,
         limits=[ranked, signatures([0, 1], _PRODUCTS), known(2), limits.product_shift],
         correction=on_elements(elementwise.multiply, 2),
     ),
@@ -155,7 +163,7 @@ _REDUCTIONS = [
     *(
         Row(
             f"tosa.reduce_{kind}",
-            _NUMBERS,
+            _ORDERED,
             _AXIS | _NAN_MODE,
             _ALONG_AXIS,
             written(partial(reductions.reduce_extreme, kind)),

@@ -132,7 +132,7 @@ class Scalars:
         if "index" in (a.element, element):
             name = "index_cast"
         elif is_float(a.element) and is_float(element):
-            if bits_of(element) == bits_of(a.element):
+            if bits_of(element) == bits_of(a.element) or max(bits_of(element), bits_of(a.element)) <= 8:
                 return self.convert(self.convert(a, "f32"), element)
             name = "extf" if wider else "truncf"
         elif is_float(a.element):
