@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from prefold_core.analysis.destinations import must_be_writable
+from prefold_core.analysis.destinations import overwritten_values
 from prefold_core.analysis.structured import yields
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute
@@ -67,6 +67,10 @@ class _Walk:
         job = self._job
         return Conditions(job.program, job.types, job.options.policy, job.workspace, job.is_held)
 
+    @cached_property
+    def _overwritten(self) -> set[Value]:
+        return overwritten_values(self._job.program.module.operation, self._job.types)
+
     def _condition(self, value: Value) -> Uniform | None:
         found = self._uniforms.of(value) or (
             self._conditions.of(value) if self._has_chosen and self._may_evaluate else None
@@ -95,7 +99,7 @@ class _Walk:
         if position is None or op.operands[position] == op.results[0] or self._job.is_held(op):
             return False
         value, parent = op.operands[position], op.parent
-        if self._is_read_only(value) and must_be_writable(op.results[0], self._job.types):
+        if self._is_read_only(value) and op.results[0] in self._overwritten:
             return False
         is_in_body = parent.name.startswith("linalg.")
         if is_in_body and parent.name not in WRITTEN_BODIES:

@@ -91,17 +91,17 @@ MATERIALIZE = f"bufferization.materialize_in_destination %y in %d : ({T}, {T}) -
 @pytest.mark.parametrize(
     ("destination", "writer", "stays"),
     [
-        (f"{W} %n = arith.muli %w, %w : {T} %d = arith.addi %n, %w : {T}", DIAGONAL, "arith.addi"),
+        (f"{W} %n = arith.subi %w, %w : {T} %d = arith.addi %n, %w : {T}", DIAGONAL, "arith.subi"),
+        (f"{W} {FILL} %d = arith.addi %f, %w : {T}", DIAGONAL, "linalg.fill"),
         (f"{W} %one = arith.constant dense<1> : {T} %d = arith.muli %w, %one : {T}", DIAGONAL, "arith.muli"),
         (f"{W} %f = arith.addi %w, %w : {T} {CAST}", MATERIALIZE, "arith.addi"),
         (f"{FILL} {CAST}", MATERIALIZE, "linalg.fill"),
         (FILL, f'"npu.accumulate"(%y, %f) : ({T}, {T}) -> {T}', "linalg.fill"),
         (FILL, f"tensor.insert_slice %x into %f[0, 0][5, 1][1, 1] : tensor<5xi32> into {T}", "linalg.fill"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_a_run_time_op_writes_into_stays_writable(tmp_path, destination, writer, stays):
     text = f"func.func @main(%x: tensor<5xi32>, %y: {T}) -> {T} {{ {destination}\n%r = {writer}\nreturn %r : {T} }}"
     output = fold(tmp_path, text)
     assert (output.ops[stays], len(output.report.kept)) == (1, 1)
-    assert output.ops["arith.muli"] == (stays == "arith.muli")

@@ -1,15 +1,17 @@
 """Finds the results that another op writes into. A constant in their place would not be writable."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from prefold_core.analysis.structured import partly_written_inits
+from prefold_core.analysis.structured import partly_written_inits, skipping_inits
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import STORES
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Reason, Refusal
 from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.steps import INDEXING_MAPS
 from prefold_core.ir.types import TypeReader
+from prefold_core.ir.walking import ops_named, producer_of
 
 FILLS = frozenset([core.FILL, "tensor.splat"])
 # Each result shares its memory with the first operand.
@@ -25,9 +27,6 @@ _READERS = STORES | {"ml_program.return", "util.return", "util.call"}
 
 _FORCE = "To fold it anyway, mark it prefold.fold."
 _FILLED = Refusal(Reason.BROADCAST, f"It fills a tensor that a run-time op may write into. {_FORCE}")
-_OVERWRITTEN = Refusal(
-    Reason.UNSUPPORTED, f"A run-time op overwrites it in place, and bufferization would not copy a constant. {_FORCE}"
-)
 
 
 class Destination(NamedTuple):
@@ -37,20 +36,47 @@ class Destination(NamedTuple):
     has_other_users: bool
 
 
-def destination_of(op: Operation, is_fill: bool, types: TypeReader) -> Destination | None:
-    """`is_fill` also holds for a view of a fill."""
-    uses = [use for result in op.results for use in _uses_through_views(result)]
-    if is_fill:
-        writers = [(user, position) for user, position in uses if _may_write(user, position)]
-        refusal = None if any(user.name.startswith("linalg.") for user, _ in writers) else _FILLED
-    else:
-        writers = [(user, position) for user, position in uses if _needs_writable(user, position, types)]
-        refusal = _OVERWRITTEN
+OVERWRITTEN = Destination(
+    Refusal(
+        Reason.UNSUPPORTED,
+        f"A run-time op overwrites it in place, and bufferization would not copy a constant. {_FORCE}",
+    ),
+    has_other_users=True,
+)
+
+
+def destination_of_fill(op: Operation) -> Destination | None:
+    """The op is a fill, or a view of one."""
+    uses = list(_uses_through_views(op.results[0]))
+    writers = [user for user, position in uses if _may_write(user, position)]
+    refusal = None if any(user.name.startswith("linalg.") for user in writers) else _FILLED
     return Destination(refusal, len(writers) < len(uses)) if writers else None
 
 
-def must_be_writable(value: Value, types: TypeReader) -> bool:
-    return any(_needs_writable(user, position, types) for user, position in _uses_through_views(value))
+def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
+    """The values in a module that must not become constants, since bufferization would not copy those.
+
+    MLIR's own folders would make a constant of an elementwise op or a view, so their operands count too.
+    """
+    found, writes_all = set(), dict[Hashable, bool]()
+    for op in ops_named(root, {_MATERIALIZE, "linalg.generic"}):
+        if op.name == _MATERIALIZE:
+            found.add(op.operands[_WRITTEN_OPERAND[_MATERIALIZE]])
+            continue
+        key = op.attributes[INDEXING_MAPS], *op.results.types
+        if key not in writes_all:
+            writes_all[key] = not skipping_inits(op, types)
+        if not writes_all[key]:
+            found.update(op.operands[position] for position in partly_written_inits(op, types))
+    for value in (values := list(found)):
+        op = producer_of(value)
+        if op is not None and (op.name in _VIEWS or op.name.startswith(("arith.", "math."))):
+            tensors = (
+                operand for operand in op.operands if (type := types.read(operand.type)) and type.kind == "tensor"
+            )
+            values += (new := set(tensors) - found)
+            found |= new
+    return found
 
 
 def is_view(name: str) -> bool:
@@ -84,10 +110,3 @@ def _may_write(user: Operation, position: int) -> bool:
     is_known = name.partition(".")[0] in core.DIALECTS or name in _READERS
     dialect = dialect_of(name)
     return name in _LOOPS or not (is_known or (dialect and (dialect.table or dialect.folds(name))))
-
-
-def _needs_writable(user: Operation, position: int, types: TypeReader) -> bool:
-    if user.name == _MATERIALIZE:
-        return position == _WRITTEN_OPERAND[_MATERIALIZE]
-    is_init = user.name.startswith("linalg.") and _is_init(user, position)
-    return is_init and position in partly_written_inits(user, types)

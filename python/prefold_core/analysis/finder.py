@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from prefold_core.analysis.destinations import FILLS, Destination, destination_of, is_view
+from prefold_core.analysis.destinations import FILLS, OVERWRITTEN, Destination, destination_of_fill, is_view
 from prefold_core.analysis.graph import Graph, Literal, Node, Outline, Value
 from prefold_core.analysis.literals import read_literal
 from prefold_core.analysis.loads import Loads
@@ -38,6 +38,7 @@ class Finder:
         self._ops: list[tuple[Operation, Node]] = []
         self.mark_around: Mark | None = None  # on the function or module that the walk is in
         self.at_load = False
+        self.overwritten: set[bindings.Value] = set()
         self.constants: dict[bindings.Value, Value] = {}
         self._parameters: dict[bindings.Value, Operation] = {}
         self._reach = Reach(program, self.constants, self._parameters, self._loads)
@@ -240,7 +241,9 @@ class Finder:
         source = inputs[0] if is_view(name) else None
         while source and is_view(source.node.step.name) and source.node.destination:
             source = source.node.inputs[0]
-        return destination_of(op, name in FILLS or bool(source and source.node.step.name in FILLS), self.types)
+        is_fill = name in FILLS or (source and source.node.step.name in FILLS)
+        is_overwritten = self.overwritten and not self.overwritten.isdisjoint(op.results)
+        return (destination_of_fill(op) if is_fill else None) or (OVERWRITTEN if is_overwritten else None)
 
     def _outlined_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
         contents = self._reach.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
@@ -255,7 +258,7 @@ class Finder:
             self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
         inputs = [self.constants[value] for value in contents.uses + contents.indirect]
         inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
-        destination = destination_of(op, False, self.types)
+        destination = self._destination(op, name, ())
         node = self._node(op, (outline, *arguments, destination), step, dict.fromkeys(inputs), inside=contents.inside)
         node.outlined, node.destination = True, destination
         self._outlines.setdefault(node, (outline, arguments))

@@ -44,17 +44,17 @@ def unchanged_operand(op: Operation, result: int, yielded: Value, types: TypeRea
     return op.operands[number] if all(read == written or size == 1 for read, written, size in axes) else None
 
 
+def skipping_inits(op: Operation, types: TypeReader) -> list[int]:
+    """The positions of the inits of which a `linalg.generic` may leave some elements as they are."""
+    first = len(op.operands) - len(op.results)
+    inits = enumerate(zip(maps_of(op)[first:], map(types.read, op.results.types), strict=False), first)
+    return [position for position, (map, type) in inits if type and not core.writes_each_once(map, type)]
+
+
 def partly_written_inits(op: Operation, types: TypeReader) -> list[int]:
-    """The positions of the inits that the body never reads, though some of their elements may be left as they are."""
-    first, maps = len(op.operands) - len(op.results), maps_of(op)
-    arguments = list(op.regions[0].blocks[0].arguments) if maps and len(op.regions) else []
-    return [
-        position
-        for position, argument in enumerate(arguments[first:], first)
-        if next(iter(argument.uses), None) is None
-        and (type := types.read(op.operands[position].type))
-        and not core.writes_each_once(maps[position], type)
-    ]
+    """Those of them that its body never reads."""
+    arguments = op.regions[0].blocks[0].arguments
+    return [position for position in skipping_inits(op, types) if next(iter(arguments[position].uses), None) is None]
 
 
 def yields(op: Operation) -> list[Value]:

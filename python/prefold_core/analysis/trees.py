@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from prefold_core.analysis.destinations import overwritten_values
 from prefold_core.analysis.finder import Finder
 from prefold_core.analysis.graph import Graph
 from prefold_core.analysis.marks import Marks, written_mark
@@ -27,6 +28,7 @@ def find_trees(
     """`opaque` ops are taken to run at run time, so that the trees inside them are found."""
     finder = Finder(program, types, marks, routines)
     root = program.module.operation
+    finder.overwritten = overwritten_values(root, types)
     # Most ops of a model depend on its arguments, and need no look.
     free = program.bindings.bridge.argument_free_ops(root, core.first_init, DEEPEST)
     stack = [(iter(free.get(identity(root)) or ops_inside(root)), written_mark(root), False)]
