@@ -2,5 +2,8 @@
 
 from prefold_core.dialects import torch
 from prefold_core.dialects.dialect import Dialect
+from prefold_core.dialects.table import Row, Table, rows
+from prefold_core.dialects.torch.elements import INTEGERS, STORED, signless
 
-DIALECT = Dialect(name="torch_c", lowering=torch.DIALECT.lowering, folds=torch.BUILTIN_CASTS.__contains__)
+TABLE = Table(rows(torch.BUILTIN_CASTS, Row("", STORED | set(map(signless, INTEGERS)))))
+DIALECT = Dialect(name="torch_c", lowering=torch.DIALECT.lowering, table=TABLE, folds=TABLE.__contains__)
