@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from prefold_core.dialects.torch.elements import FLOATS
 from tests.references.torch_draws import generates
 
 _COMPARISONS = "eq", "ne", "lt", "le", "gt", "ge"
@@ -82,7 +81,11 @@ def _masked_fill(d):
     x = d.tensor()
     element = d.some_element()
     # A value of another type is checked only as the code runs, and more strictly than eager does.
-    value = d.tensor(()) if element == d.element else np.asarray(abs(d.tensor((), "si8", edges=False))).astype(d.tensor((), element).dtype)
+    value = (
+        d.tensor(())
+        if element == d.element
+        else np.asarray(abs(d.tensor((), "si8", edges=False))).astype(d.tensor((), element).dtype)
+    )
     return [x, d.tensor(d.narrower(x.shape), "i1"), d.number() if "Scalar" in d.name else value]
 
 

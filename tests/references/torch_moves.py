@@ -2,9 +2,7 @@
 
 from math import prod
 
-import numpy as np
-
-from prefold_core.dialects.torch.elements import FLOATS, NUMBERS, STORED, bits_of
+from prefold_core.dialects.torch.elements import STORED, bits_of
 from tests.references.torch_draws import CODES, Device, generates
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from prefold_core.dialects.torch.elements import HALVES
-from tests.references.torch_draws import CODES, generates
+from tests.references.torch_draws import generates
 
 
 def _data(d, least=0):
@@ -169,6 +169,11 @@ def _convolved(d, axes, transposed):
     channels = (groups * inputs, outputs) if transposed else (groups * outputs, inputs)
     shapes = (d.pick(1, 1, 2, 0), groups * inputs, *d.integers(axes, 2, 6)), (*channels, *d.integers(axes, 1, 3))
     x, weight, bias = _factors(d, *shapes, (groups * outputs,))
+    if d.element in HALVES | {"f32"}:
+        weight[~np.isfinite(weight)] = 2
+    if d.element in HALVES and d.chance(0.9):
+        x[~np.isfinite(x)] = 2
+    d.is_defined = d.element not in HALVES or np.isfinite(x).all()
     return [x, weight, d.maybe(bias)], groups
 
 

@@ -23,7 +23,10 @@ _USERS = {
         lambda d: ("torch.aten.full", [[2], d.pick(0.1, -0.0, 1e300), CODES["f64"], None, Device("cpu"), False]),
     ),
     "torch.constant.number": lambda d: ("torch.aten.mul.Scalar", [d.tensor(None, "si32"), d.pick(3, 0.1)]),
-    "torch.constant.str": lambda d: ("torch.aten.div.Scalar_mode", [d.tensor(None, "si8"), 3, d.pick("floor", "trunc")]),
+    "torch.constant.str": lambda d: (
+        "torch.aten.div.Scalar_mode",
+        [d.tensor(None, "si8"), 3, d.pick("floor", "trunc")],
+    ),
     "torch.prim.ListConstruct": lambda d: ("torch.aten.cat", [[d.tensor([2]), d.tensor([3])], 0]),
 }
 

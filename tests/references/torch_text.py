@@ -32,7 +32,9 @@ class Function:
     def add(self, name, operands, types, properties=""):
         result = f"%r{len(self._lines)}"
         names, kinds = (", ".join(operand[side] for operand in operands) for side in (0, 1))
-        self._lines.append(f'{result}:{len(types)} = "{name}"({names}) {properties} : ({kinds}) -> ({", ".join(types)})')
+        self._lines.append(
+            f'{result}:{len(types)} = "{name}"({names}) {properties} : ({kinds}) -> ({", ".join(types)})'
+        )
         return [(f"{result}#{position}", type) for position, type in enumerate(types)]
 
     def argument(self, array, type):
@@ -68,7 +70,9 @@ class Function:
         # What is asserted as the code runs is stricter than eager on negative and extreme numbers.
         if self._hides_numbers and kind != "bool" and 0 <= number < 100 and self._draw.flag():
             held = np.array(number)
-            return self.add("torch.aten.item", [self.argument(held, vtensor((), ELEMENTS[held.dtype]))], [f"!torch.{kind}"])[0]
+            return self.add(
+                "torch.aten.item", [self.argument(held, vtensor((), ELEMENTS[held.dtype]))], [f"!torch.{kind}"]
+            )[0]
         text = f"0x{struct.pack('>d', number).hex()} : f64" if kind == "float" else str(number).lower()
         kind = "number" if self._draw.name == "torch.constant.number" else kind
         return self.add(f"torch.constant.{kind}", [], [f"!torch.{kind}"], f"<{{value = {text}}}>")[0]
@@ -76,7 +80,9 @@ class Function:
     def text(self, results):
         arguments = ", ".join(f"{name}: {type}" for name, type in self.arguments)
         names, types = (", ".join(result[side] for result in results) for side in (0, 1))
-        return "\n".join([f"func.func @main({arguments}) -> ({types}) {{", *self._lines, f"return {names} : {types}", "}"])
+        return "\n".join(
+            [f"func.func @main({arguments}) -> ({types}) {{", *self._lines, f"return {names} : {types}", "}"]
+        )
 
     def case(self, results, is_defined=True):
         return Case(self.text(results), self.operands, is_defined=is_defined)
@@ -93,7 +99,9 @@ def _for_eager(operand):
 def case_of(draw, name, operands):
     """None if the operands are such that no valid module has them."""
     operator, function = operator_of(name), Function(draw)
-    values = [function.value(x, str(formal.type)) for x, formal in zip(operands, operator._schema.arguments, strict=True)]
+    values = [
+        function.value(x, str(formal.type)) for x, formal in zip(operands, operator._schema.arguments, strict=True)
+    ]
     try:
         with warnings.catch_warnings(action="ignore"):
             results = call(operator, _for_eager(operands))
@@ -135,7 +143,7 @@ def _refused_case(function, name, values, returns):
         module = MLIR.ir.Module.parse(case.text)
         op = ops_named(module.operation, [name])[-1]
         try:
-            with writing(Code(op, "f32")):
+            with writing(Code(op, "")):
                 results = results_of(op)
         except Objection:
             return None

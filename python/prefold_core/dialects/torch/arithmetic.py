@@ -1,7 +1,7 @@
 """Elementwise arithmetic."""
 
 from functools import partial
-from operator import mul, neg, truediv
+from operator import and_, invert, mod, mul, neg, or_, truediv, xor
 
 from prefold_core.dialects.torch.definitions import LIBRARY, ROUNDED_ONCE, defines
 from prefold_core.dialects.torch.elements import (
@@ -11,10 +11,8 @@ from prefold_core.dialects.torch.elements import (
     HALVES,
     NUMBERS,
     STANDARD,
-    category,
     is_float,
     is_signed,
-    precise,
     working,
 )
 from prefold_core.dialects.torch.loops import Body, each
@@ -41,9 +39,7 @@ def _sum(sign: int, x: Operand, y: Operand, alpha: Number) -> Tensor:
     if is_literally(alpha, 1):
         return in_common_type(lambda a, b: a + b if sign > 0 else a - b, x, y)
     if sign < 0:
-        factor(-alpha, element) if is_signed(element) else None
-        # The integer zero has no negative.
-        scale = cast(-alpha, element)
+        scale = factor(-alpha, element) if is_signed(element) else cast(-alpha, element)
     return computed(lambda a, b: _multiply_add(b, scale, a), element, working(element), x, y)
 
 
@@ -59,13 +55,13 @@ def _subtract(x: Operand, y: Operand, alpha: Number) -> Tensor:
 defines("rsub.Scalar", NUMBERS, ROUNDED_ONCE)(lambda x, y, alpha: _subtract(y, x, alpha))
 
 
-def _is_single(y: Operand) -> bool:
-    return not isinstance(y, Tensor) or bool(count_of(y.shape) == 1)
+def _is_unrounded(y: Operand, element: str) -> bool:
+    """On 16-bit floats, eager does not round a second operand of one element to them first."""
+    return element in HALVES and (not isinstance(y, Tensor) or (y.element != element and bool(count_of(y.shape) == 1)))
 
 
 def _scaled(body: Body, element: str, x: Tensor, y: Operand) -> Tensor:
-    """On 16-bit floats, a second operand of one element is not rounded to them first."""
-    if element in HALVES and type_of(y) != element and _is_single(y) or element in HALVES and not isinstance(y, Tensor):
+    if _is_unrounded(y, element):
         return each(lambda a, b: cast(body(cast(cast(a, element), "f32"), cast(b, "f32")), element), x, y)
     return computed(body, element, element, x, y)
 
@@ -111,7 +107,7 @@ def _remainder(body: Body, x: Tensor, y: Operand) -> Tensor:
     return computed(body, element, working(element), x, y)
 
 
-defines("remainder.Tensor remainder.Scalar", STANDARD, ROUNDED_ONCE)(partial(_remainder, Scalar.__mod__))
+defines("remainder.Tensor remainder.Scalar", STANDARD, ROUNDED_ONCE)(partial(_remainder, mod))
 defines("fmod.Tensor fmod.Scalar", STANDARD, ROUNDED_ONCE)(partial(_remainder, Scalar.fmod))
 
 
@@ -218,7 +214,7 @@ def _bitwise(body: Body, *operands: Operand) -> Tensor:
     return in_common_type(body, *operands)
 
 
-defines("bitwise_and.Tensor bitwise_and.Scalar __and__.Tensor", BITS)(partial(_bitwise, Scalar.__and__))
-defines("bitwise_or.Tensor __or__.Tensor", BITS)(partial(_bitwise, Scalar.__or__))
-defines("bitwise_xor.Tensor", BITS)(partial(_bitwise, Scalar.__xor__))
-defines("bitwise_not", BITS)(partial(_bitwise, Scalar.__invert__))
+defines("bitwise_and.Tensor bitwise_and.Scalar __and__.Tensor", BITS)(partial(_bitwise, and_))
+defines("bitwise_or.Tensor __or__.Tensor", BITS)(partial(_bitwise, or_))
+defines("bitwise_xor.Tensor", BITS)(partial(_bitwise, xor))
+defines("bitwise_not", BITS)(partial(_bitwise, invert))

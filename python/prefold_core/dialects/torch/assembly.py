@@ -8,7 +8,7 @@ from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import COMPLEX, NUMBERS, STANDARD, STORED, promoted
 from prefold_core.dialects.torch.layouts import checked_index, flip, span, unsqueeze
 from prefold_core.dialects.torch.loops import Body, converted, expanded, mapped, position, whole
-from prefold_core.dialects.torch.scalars import Number, Size, choose, fitted, is_literally, require, select
+from prefold_core.dialects.torch.scalars import Number, Size, choose, fitted, is_literally, magnitude, require, select
 from prefold_core.dialects.torch.tensors import (
     Tensor,
     count_of,
@@ -113,8 +113,10 @@ def _pad(x: Tensor, widths: Sequence[int], mode: str, value: Number | None) -> T
 
 def _triangle(is_inside: Body, x: Tensor, offset: Size) -> Tensor:
     require(x.rank >= 2, "on fewer than two dimensions")
-    require(abs(offset) < 2**62, "with an offset that overflows")
-    return mapped(x.shape, [whole(x)], lambda a: select(is_inside(position(x.rank - 1) - position(x.rank - 2), offset), a, 0))
+    require(magnitude(offset) < 2**62, "with an offset that overflows")
+    return mapped(
+        x.shape, [whole(x)], lambda a: select(is_inside(position(x.rank - 1) - position(x.rank - 2), offset), a, 0)
+    )
 
 
 defines("tril", STANDARD | COMPLEX)(partial(_triangle, le))

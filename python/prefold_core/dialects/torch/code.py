@@ -15,8 +15,8 @@ class Objection(Exception):
 class Code:
     """The ops that will take one op's place."""
 
-    def __init__(self, op: Operation, default_float: str) -> None:
-        self.ir, self.default_float = bindings_of(op).ir, default_float
+    def __init__(self, op: Operation, declared: str) -> None:
+        self.ir, self.declared = bindings_of(op).ir, declared  # the element type of the op's first result
         self.lines: list[str] = []
         self.inputs: dict[Value, str] = {}  # the values from outside, with their names in the text
         self.needs_compiling = False

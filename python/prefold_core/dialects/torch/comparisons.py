@@ -5,12 +5,12 @@ import operator
 from functools import partial
 
 from prefold_core.dialects.torch.definitions import EITHER_ZERO, defines
-from prefold_core.dialects.torch.elements import BOOL, FLOATS, LARGEST, NUMBERS, STANDARD, is_float
-from prefold_core.dialects.torch.loops import Body, each, expanded, spread
+from prefold_core.dialects.torch.elements import BOOL, LARGEST, NUMBERS, STANDARD, is_float
+from prefold_core.dialects.torch.loops import Body, each
 from prefold_core.dialects.torch.numbers import item_of
 from prefold_core.dialects.torch.promotion import Operand, common_type, in_common_type
 from prefold_core.dialects.torch.scalars import Number, Scalar, apply, cast, fitted, require, select
-from prefold_core.dialects.torch.tensors import Tensor, element_at
+from prefold_core.dialects.torch.tensors import Tensor
 
 for _name in "eq", "ne", "lt", "le", "gt", "ge":
     defines(f"{_name}.Tensor {_name}.Scalar", STANDARD)(partial(in_common_type, getattr(operator, _name)))
@@ -20,9 +20,10 @@ def _logical(body: Body, *operands: Tensor) -> Tensor:
     return in_common_type(lambda *numbers: body(*(cast(number, BOOL) for number in numbers)), *operands)
 
 
-for _name, _operator in {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert}.items():
-    defines(f"logical_{_name}", STANDARD)(partial(_logical, _operator))
-
+defines("logical_and", STANDARD)(partial(_logical, operator.and_))
+defines("logical_or", STANDARD)(partial(_logical, operator.or_))
+defines("logical_xor", STANDARD)(partial(_logical, operator.xor))
+defines("logical_not", STANDARD)(partial(_logical, operator.invert))
 defines("isnan", STANDARD)(partial(each, Scalar.is_nan))
 defines("isinf", STANDARD)(partial(each, lambda a: abs(a) == math.inf if is_float(a.element) else a != a))
 defines("maximum max.other", STANDARD, EITHER_ZERO)(partial(in_common_type, Scalar.maximum))
@@ -45,7 +46,7 @@ def _clamped(element: str, x: Tensor, low: Operand | None, high: Operand | None)
     """An element that equals a bound stays, with its sign. A NaN anywhere gives NaN."""
     bounds = [(beyond, bound) for beyond, bound in ((operator.lt, low), (operator.gt, high)) if bound is not None]
     require(len(bounds) > 0, "without bounds")
-    require(element != BOOL, "on booleans")
+    require(element != BOOL or (len(bounds) == 1 and isinstance(bounds[0][1], Tensor)), "on booleans")
 
     def body(a: Scalar, *limits: Scalar) -> Scalar:
         a = cast(a, element)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from prefold_core.dialects.rewriting import inlined
 from prefold_core.dialects.table import ANY, EXACT, Row, Tolerance
 from prefold_core.dialects.torch.code import Code, Objection, current, emit, fresh_name, write, writing
-from prefold_core.dialects.torch.elements import BOOL, FLOATS, LONG, STORED, VALUE_TENSOR, category
+from prefold_core.dialects.torch.elements import BOOL, LONG, STORED, VALUE_TENSOR, category
 from prefold_core.dialects.torch.scalars import Scalar, Size, as_index, cast, element_of, fitted, from_index, require
 from prefold_core.dialects.torch.tensors import Tensor, filled, require_shape, retyped, tensor_type
 from prefold_core.ir.bindings import Operation, Value
@@ -72,9 +72,8 @@ def _makes_tensors(op: Operation) -> bool:
 
 
 def _written(op: Operation) -> Code:
-    # The result's type shows which default dtype the program was exported under.
     declared = VALUE_TENSOR.fullmatch(str(op.results[0].type))
-    with op.context, op.location, writing(Code(op, declared[2] if declared and declared[2] in FLOATS else "f32")) as code:
+    with op.context, op.location, writing(Code(op, declared[2] if declared else "")) as code:
         results = results_of(op)
         if _makes_tensors(op):
             names = [_returned(result, str(type)) for result, type in zip(results, op.results.types, strict=True)]

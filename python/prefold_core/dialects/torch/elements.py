@@ -3,7 +3,7 @@
 import re
 
 from prefold_core.dialects.core import words
-from prefold_core.dialects.torch.code import Objection
+from prefold_core.dialects.torch.code import Objection, current
 
 VALUE_TENSOR = re.compile(r"!torch\.vtensor<\[([\d?,]*)\],(.+)>")
 
@@ -22,12 +22,24 @@ STORED = STANDARD | QUARTERS | COMPLEX
 # By their numbers in c10::ScalarType.
 _CODED = {
     **dict(enumerate(["ui8", "si8", "si16", "si32", "si64", "f16", "f32", "f64"])),
-    **{9: "complex<f32>", 10: "complex<f64>", 11: BOOL, 15: "bf16"},
-    **{23: "f8E5M2", 24: "f8E4M3FN", 25: "f8E5M2FNUZ", 26: "f8E4M3FNUZ"},
+    9: "complex<f32>",
+    10: "complex<f64>",
+    11: BOOL,
+    15: "bf16",
+    23: "f8E5M2",
+    24: "f8E4M3FN",
+    25: "f8E5M2FNUZ",
+    26: "f8E4M3FNUZ",
 }
 LARGEST = {
-    **{"f16": 65504.0, "bf16": (2 - 2**-7) * 2.0**127, "f32": (2 - 2**-23) * 2.0**127, "f64": float("inf")},
-    **{"f8E4M3FN": 448.0, "f8E5M2": 57344.0, "f8E4M3FNUZ": 240.0, "f8E5M2FNUZ": 57344.0},
+    "f16": 65504.0,
+    "bf16": (2 - 2**-7) * 2.0**127,
+    "f32": (2 - 2**-23) * 2.0**127,
+    "f64": float("inf"),
+    "f8E4M3FN": 448.0,
+    "f8E5M2": 57344.0,
+    "f8E4M3FNUZ": 240.0,
+    "f8E5M2FNUZ": 57344.0,
 }
 
 
@@ -35,9 +47,16 @@ def element_for(dtype: int | None, default: str) -> str:
     """The type that a `dtype` operand asks for."""
     if dtype is None:
         return default
+    if current().declared in COMPLEX and 9 <= int(dtype) <= 11:
+        return current().declared  # torch-mlir's importer numbers the complex types one too high
     if int(dtype) not in _CODED:
         raise Objection(f"with the dtype {dtype}")
     return _CODED[dtype]
+
+
+def default_float() -> str:
+    """A module does not record the default dtype that it was exported under, but a result's type shows it."""
+    return current().declared if current().declared in FLOATS else "f32"
 
 
 def is_float(element: str) -> bool:

@@ -1,28 +1,35 @@
 """Ops that make a tensor from numbers, and those that copy one or change its element type."""
 
 import math
-from functools import partial
 
 from prefold_core.dialects.table import Tolerance
-from prefold_core.dialects.torch.code import current, emit
 from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import (
     BOOL,
-    COMPLEX,
     LONG,
     NUMBERS,
     QUARTERS,
     STANDARD,
     STORED,
     bits_of,
+    default_float,
     element_for,
     is_float,
     precise,
-    signless,
 )
-from prefold_core.dialects.torch.loops import converted, each, expanded, mapped, position
-from prefold_core.dialects.torch.promotion import Operand, common_type, type_of
-from prefold_core.dialects.torch.scalars import Number, Scalar, Size, apply, cast, element_of, fitted, require
+from prefold_core.dialects.torch.loops import converted, expanded, mapped, position, with_bits_as
+from prefold_core.dialects.torch.promotion import type_of
+from prefold_core.dialects.torch.scalars import (
+    Number,
+    Scalar,
+    Size,
+    apply,
+    cast,
+    element_of,
+    fitted,
+    magnitude,
+    require,
+)
 from prefold_core.dialects.torch.tensors import Sizes, Tensor, element_at, filled
 
 # The rank that each memory format needs. Formats change no value.
@@ -79,9 +86,7 @@ defines("copy", STORED)(lambda x, source, non_blocking: expanded(_to(source, x.e
 def _reinterpret(x: Tensor, dtype: int) -> Tensor:
     element = element_for(dtype, x.element)
     require(bits_of(element) == bits_of(x.element), "between types of different widths")
-    if signless(element) == signless(x.element):
-        return Tensor(x.name, x.shape, element)
-    return each(lambda a: Scalar(emit(f"arith.bitcast {a.name} : {a.type} to {signless(element)}"), element), x)
+    return with_bits_as(x, element)
 
 
 def _full(
@@ -98,12 +103,12 @@ def _full_like(x: Tensor, value: Number, *options: int | None) -> Tensor:
 
 defines("full", STORED)(lambda shape, value, *options: _full(shape, value, type_of(value), *options))
 defines("new_full", STORED)(lambda x, shape, value, *options: _full(shape, value, x.element, *options))
-defines("scalar_tensor", STORED)(lambda value, *options: _full((), value, current().default_float, *options))
+defines("scalar_tensor", STORED)(lambda value, *options: _full((), value, default_float(), *options))
 defines("fill.Scalar", STORED)(lambda x, value: filled(x.shape, fitted(value, x.element)))
 
 
 def _define_fills(name: str, value: int) -> None:
-    defines(name, STORED)(lambda shape, *options: _full(shape, value, current().default_float, *options))
+    defines(name, STORED)(lambda shape, *options: _full(shape, value, default_float(), *options))
     defines(f"new_{name}", STORED)(lambda x, shape, *options: _full(shape, value, x.element, *options))
     defines(f"{name}_like", STORED)(lambda x, *options: _full_like(x, value, *options))
 
@@ -121,7 +126,7 @@ def _fill(x: Tensor, value: Tensor) -> Tensor:
 @defines("eye.m", STANDARD)
 def _eye(rows: Size, columns: Size, dtype: int | None, layout: int | None, device: str | None, pin: bool) -> Tensor:
     _require_plain(layout, device)
-    element = element_for(dtype, current().default_float)
+    element = element_for(dtype, default_float())
     return mapped((rows, columns), [], lambda: cast(position(0) == position(1), element))
 
 
@@ -137,10 +142,10 @@ def _arange(
 ) -> Tensor:
     _require_plain(layout, device)
     kinds = set(map(element_of, (start, end, step)))
-    element = element_for(dtype, current().default_float if "f64" in kinds else LONG)
+    element = element_for(dtype, default_float() if "f64" in kinds else LONG)
     require(BOOL not in kinds and (is_float(element) or kinds == {LONG}), f"with such bounds on {element}")
     for number in start, end, step:
-        require(abs(number) < 2**52, "with a number that is not finite, or is too large to count with")
+        require(magnitude(number) < 2**52, "with a number that is not finite, or is too large to count with")
     require(((step > 0) & (end >= start)) | ((step < 0) & (end <= start)), "with a step that never reaches the end")
     first, stride = cast(start, precise(element) if is_float(element) else LONG), step
 

@@ -71,7 +71,9 @@ def _elu(x: Tensor, alpha: Number, scale: Number, input_scale: Number) -> Tensor
     inner = working(x.element)
     positive, rate = fitted(scale, inner), fitted(input_scale, inner)
     negative = fitted(alpha, inner) * positive
-    return computed(lambda a: select(a < 0, apply("math.expm1", a * rate) * negative, a * positive), x.element, inner, x)
+    return computed(
+        lambda a: select(a < 0, apply("math.expm1", a * rate) * negative, a * positive), x.element, inner, x
+    )
 
 
 @defines("leaky_relu", FLOATS)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from operator import add, mul
 
-from prefold_core.dialects.torch.comparisons import masked_fill
 from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import BOOL, COMPLEX, HALVES, STANDARD, STORED
 from prefold_core.dialects.torch.loops import (
@@ -17,16 +16,16 @@ from prefold_core.dialects.torch.loops import (
     mapped,
     positions,
     whole,
+    with_bits_as,
 )
 from prefold_core.dialects.torch.promotion import Operand
-from prefold_core.dialects.torch.scalars import Scalar, cast, fitted, is_literally, require, select
+from prefold_core.dialects.torch.scalars import Scalar, cast, fitted, is_literally, reinterpreted, require, select
 from prefold_core.dialects.torch.tensors import (
     Sizes,
     Tensor,
     count_of,
     element_at,
     filled,
-    is_empty,
     require_shape,
     reshaped,
     with_an_axis,
@@ -82,7 +81,9 @@ def gather(x: Tensor, dim: int, index: Tensor, sparse: bool = False) -> Tensor:
     axis = source.axis(dim)
     _require_indices(index, source, axis)
     _require_within(chosen, source, axis)
-    taken = mapped(chosen.shape, [whole(chosen)], lambda i: element_at(source, replaced(positions(source.rank), axis, i)))
+    taken = mapped(
+        chosen.shape, [whole(chosen)], lambda i: element_at(source, replaced(positions(source.rank), axis, i))
+    )
     return taken if index.rank else reshaped(taken, ())
 
 
@@ -94,8 +95,8 @@ def _scatter(combine: Body | None, x: Tensor, dim: int, index: Tensor, values: O
     _require_indices(index, target, axis)
     _require_within(index, target, axis)
     _require_within(index, source, None)
-    place = lambda at: replaced(at, axis, element_at(index, at))  # noqa: E731
-    return reshaped(_updated(target, index.shape, place, source, combine), x.shape)
+    updated = _updated(target, index.shape, lambda at: replaced(at, axis, element_at(index, at)), source, combine)
+    return reshaped(updated, x.shape)
 
 
 def _updated(
@@ -103,11 +104,18 @@ def _updated(
 ) -> Tensor:
     """Updates of one element apply in order, as they do in eager on one thread."""
 
-    def trip(so_far: Tensor, at: list[Scalar]) -> Tensor:
-        target, value = place(at), element_at(values, at)
-        return with_element(so_far, target, combine(element_at(so_far, target), value) if combine else value)
+    # Compiled code may flush a denormal bf16 that it holds across the check of an index.
+    held = "si16" if x.element == "bf16" else x.element
+    updates = with_bits_as(values, held)
 
-    return in_order(loops, x, trip)
+    def trip(so_far: Tensor, at: list[Scalar]) -> Tensor:
+        target, value = place(at), element_at(updates, at)
+        if combine:
+            old = element_at(so_far, target)
+            value = reinterpreted(combine(reinterpreted(old, x.element), reinterpreted(value, x.element)), held)
+        return with_element(so_far, target, value)
+
+    return with_bits_as(in_order(loops, with_bits_as(x, held), trip), x.element)
 
 
 defines("scatter.src scatter.value", STANDARD)(partial(_scatter, None))

@@ -1,7 +1,6 @@
 """Ops that rearrange one tensor's elements."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import COMPLEX, STANDARD, STORED

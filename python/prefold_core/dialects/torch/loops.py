@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prefold_core.dialects.torch.code import current, emit, fresh_name, region, write
+from prefold_core.dialects.torch.elements import signless
 from prefold_core.dialects.torch.scalars import (
     Number,
     Scalar,
@@ -13,6 +14,7 @@ from prefold_core.dialects.torch.scalars import (
     choose,
     from_index,
     is_literally,
+    reinterpreted,
     require,
 )
 from prefold_core.dialects.torch.tensors import Sizes, Tensor, blank, element_at, filled, is_empty
@@ -50,8 +52,11 @@ def mapped(shape: Sizes, reads: Sequence[Read], body: Body) -> Tensor:
 
 
 def reduced(loops: Sizes, kept: Sequence[int], reads: Sequence[Read], start: Scalar, body: Body) -> Tensor:
-    """A reduction over the loops that are not kept. The body takes the value so far, then the elements that are read."""
-    arguments, so_far = [Scalar(fresh_name(), read.tensor.element) for read in reads], Scalar(fresh_name(), start.element)
+    """A reduction over the loops that are not kept. The body takes the value so far, then the elements read."""
+    arguments, so_far = (
+        [Scalar(fresh_name(), read.tensor.element) for read in reads],
+        Scalar(fresh_name(), start.element),
+    )
     with region() as lines:
         result = body(so_far, *arguments)
     init = Read(filled([loops[loop] for loop in kept], start), kept)
@@ -107,8 +112,7 @@ def spread(x: Tensor, shape: Sizes) -> Read:
         require(size is wanted or (size == 1) | (size == wanted), "on operands whose sizes do not match")
     if any(isinstance(size, Scalar) and size is not wanted for _, (size, wanted) in pairs):
         # No map can say whether a dynamic size is repeated.
-        indices = lambda: [choose(size == 1, 0, position(loop)) for loop, (size, _) in pairs]  # noqa: E731
-        return whole(mapped(shape, [], lambda: element_at(x, indices())))
+        return whole(mapped(shape, [], lambda: element_at(x, [choose(n == 1, 0, position(d)) for d, (n, _) in pairs])))
     return Read(x, ["0" if is_literally(n, 1) and not is_literally(wanted, 1) else loop for loop, (n, wanted) in pairs])
 
 
@@ -131,6 +135,12 @@ def each(body: Body, *operands: Tensor | Number) -> Tensor:
 
 def converted(x: Tensor, element: str) -> Tensor:
     return x if x.element == element else each(lambda a: cast(a, element), x)
+
+
+def with_bits_as(x: Tensor, element: str) -> Tensor:
+    if signless(element) == signless(x.element):
+        return Tensor(x.name, x.shape, element)
+    return each(lambda a: reinterpreted(a, element), x)
 
 
 def in_order(loops: Sizes, start: Tensor, trip: Callable[[Tensor, list[Scalar]], Tensor]) -> Tensor:

@@ -52,7 +52,7 @@ def _within_64_bits(number: Any) -> Any:
     return number
 
 
-def _on_integers(function: Callable[..., Any], *operands: Size) -> Any:
+def _on_integers(function: Callable[..., Any], *operands: Number) -> Any:
     return _within_64_bits(function(*operands))
 
 

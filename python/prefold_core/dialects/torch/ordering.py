@@ -1,4 +1,4 @@
-"""Ops that give the places of extreme or sorted elements. NaN counts as the largest, and as the least too in a search."""
+"""Ops that give the places of extreme or sorted elements. NaN wins any search, and sorts as the largest."""
 
 from functools import partial
 
@@ -20,7 +20,11 @@ def _search(largest: bool, x: Tensor, dim: int, keep: bool) -> tuple[Tensor, Ten
     axis, axes = source.axis(dim), Axes(source, [dim])
     require(axes.count > 0, "along an empty dimension")
     is_extreme = each(lambda a, extreme: (a == extreme) | a.is_nan(), source, axes.extreme(source, largest))
-    index = axes.fold(is_extreme, cast(axes.count, LONG), lambda first, found: first.minimum(select(found, position(axis), axes.count)))
+    index = axes.fold(
+        is_extreme,
+        cast(axes.count, LONG),
+        lambda first, found: first.minimum(select(found, position(axis), axes.count)),
+    )
     keep = keep and x.rank > 0
     return axes.result(gather(source, axis, index), x.element, keep), axes.result(index, LONG, keep)
 

@@ -2,8 +2,7 @@
 
 from functools import reduce
 
-from prefold_core.dialects.torch.code import current
-from prefold_core.dialects.torch.elements import category, is_float, promoted
+from prefold_core.dialects.torch.elements import category, default_float, is_float, promoted
 from prefold_core.dialects.torch.loops import Body, each
 from prefold_core.dialects.torch.scalars import Number, Scalar, cast, element_of
 from prefold_core.dialects.torch.tensors import Tensor
@@ -15,7 +14,7 @@ def type_of(operand: Operand) -> str:
     """A Python float counts as the default type."""
     if isinstance(operand, Tensor):
         return operand.element
-    return current().default_float if is_float(element_of(operand)) else element_of(operand)
+    return default_float() if is_float(element_of(operand)) else element_of(operand)
 
 
 def common_type(*operands: Operand) -> str:
@@ -30,7 +29,7 @@ def common_type(*operands: Operand) -> str:
 def float_type(*operands: Operand) -> str:
     """The type of an op that makes floats even from integers."""
     element = common_type(*operands)
-    return element if is_float(element) else current().default_float
+    return element if is_float(element) else default_float()
 
 
 def computed(body: Body, element: str, inner: str, *operands: Operand) -> Tensor:

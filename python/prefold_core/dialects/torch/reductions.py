@@ -24,7 +24,7 @@ from prefold_core.dialects.torch.elements import (
 )
 from prefold_core.dialects.torch.layouts import diagonal
 from prefold_core.dialects.torch.loops import Body, converted, each, in_order, reduced, whole
-from prefold_core.dialects.torch.scalars import Number, Scalar, Size, apply, cast, require, select
+from prefold_core.dialects.torch.scalars import Number, Scalar, Size, apply, cast, magnitude, require, select
 from prefold_core.dialects.torch.tensors import Tensor, count_of, element_at, reshaped, with_an_axis, with_element
 
 Dims = Sequence[int] | None
@@ -170,7 +170,7 @@ def moments(x: Tensor, axes: Axes, correction: Number) -> tuple[Tensor, Tensor]:
 
 def _spread(finish: Body, x: Tensor, dims: Dims, correction: Number | None, keep: bool) -> Tensor:
     axes = Axes(x, dims)
-    require(correction is None or abs(correction) < math.inf, "with a correction that is not finite")
+    require(correction is None or magnitude(correction) < math.inf, "with a correction that is not finite")
     _, variance = moments(x, axes, 1 if correction is None else correction)
     return axes.result(each(finish, variance), x.element, keep)
 
@@ -185,7 +185,7 @@ _define_spread("std", partial(apply, "math.sqrt"))
 
 
 @defines("linalg_vector_norm", FLOATS, _NORM)
-def _norm(x: Tensor, order: Number, dims: Dims, keep: bool, dtype: int | None) -> Tensor:
+def _norm(x: Tensor, order: float, dims: Dims, keep: bool, dtype: int | None) -> Tensor:
     element = element_for(dtype, x.element)
     require(promoted(x.element, element) == element, "with a dtype that narrows")
     axes = Axes(converted(x, element), dims)
@@ -208,5 +208,5 @@ def _norm(x: Tensor, order: Number, dims: Dims, keep: bool, dtype: int | None) -
 
 @defines("norm.Scalar", FLOATS - {"bf16"}, _NORM)  # its verifier rejects bf16
 @defines("norm.ScalarOpt_dim", FLOATS, _NORM)
-def _plain_norm(x: Tensor, order: Number | None, dims: Dims = None, keep: bool = False) -> Tensor:
+def _plain_norm(x: Tensor, order: float | None, dims: Dims = None, keep: bool = False) -> Tensor:
     return _norm(x, 2 if order is None else order, dims, keep, None)

@@ -19,6 +19,7 @@ from prefold_core.dialects.torch.elements import (
     is_signed,
     signless,
 )
+from prefold_core.errors import OWN_ASSERT
 
 _Operator = Callable[["Scalar", "Number"], "Scalar"]
 
@@ -116,7 +117,7 @@ def choose(condition: bool | Scalar, yes: Size, no: Size) -> Size:
 def require(condition: bool | Scalar, objection: str) -> None:
     """Refuse the case, at once or when the code runs, unless the condition holds."""
     if isinstance(condition, Scalar):
-        write(f'cf.assert {condition.name}, "eager has no result {objection}"')
+        write(f'cf.assert {condition.name}, "{OWN_ASSERT}a torch op is not admitted {objection}"')
     elif not condition:
         raise Objection(objection)
 
@@ -159,7 +160,9 @@ def cast(number: Number, element: str) -> Scalar:
         return cast(cast(number, LONG), element)
     if number.type == signless(element):
         return Scalar(number.name, element)
-    return Scalar(emit(f"arith.{_cast_op(source, element)} {number.name} : {number.type} to {signless(element)}"), element)
+    return Scalar(
+        emit(f"arith.{_cast_op(source, element)} {number.name} : {number.type} to {signless(element)}"), element
+    )
 
 
 def _cast_op(source: str, target: str) -> str:
@@ -167,6 +170,13 @@ def _cast_op(source: str, target: str) -> str:
     if is_float(source):
         return "fptosi" if not is_float(target) else "extf" if widens else "truncf"
     return f"{sign}itofp" if is_float(target) else f"ext{sign}i" if widens else "trunci"
+
+
+def reinterpreted(number: Scalar, element: str) -> Scalar:
+    """The same bits, as a type of the same width."""
+    if number.type == signless(element):
+        return Scalar(number.name, element)
+    return Scalar(emit(f"arith.bitcast {number.name} : {number.type} to {signless(element)}"), element)
 
 
 def _as_complex(number: Number, element: str) -> Scalar:
@@ -190,13 +200,17 @@ def _literal(value: float, element: str) -> Scalar:
     return Scalar(emit(f"arith.constant {text}"), element)
 
 
+def magnitude(number: Number) -> float | Scalar:
+    return abs(cast(number, "f64")) if isinstance(number, Scalar) else abs(number)
+
+
 def fitted(number: Number, element: str) -> Scalar:
     """The conversion of a fill value, a bound or a factor, which eager refuses if it overflows."""
     objection = f"with a number that {element} cannot hold"
     if element in COMPLEX:
         fitted(number, element[8:-1])
     elif is_float(element):
-        size = abs(cast(number, "f64") if isinstance(number, Scalar) else number)
+        size = magnitude(number)
         fits = size <= LARGEST[element]
         require(fits if element in QUARTERS else fits | (size == math.inf) | (size != size), objection)
     elif BOOL not in (element, element_of(number)):

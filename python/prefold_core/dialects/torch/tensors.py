@@ -88,7 +88,9 @@ def filled(shape: Sizes, value: Scalar) -> Tensor:
     init = blank(shape, value.element)
     if is_empty(shape):
         return init
-    return _made(f"linalg.fill ins({value.name} : {value.type}) outs({init.name} : {init.type}) ->", shape, init.element)
+    return _made(
+        f"linalg.fill ins({value.name} : {value.type}) outs({init.name} : {init.type}) ->", shape, init.element
+    )
 
 
 def retyped(x: Tensor, shape: Sizes) -> Tensor:

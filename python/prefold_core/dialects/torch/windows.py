@@ -1,10 +1,11 @@
 """Convolution and pooling."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from prefold_core.dialects.torch.definitions import EITHER_ZERO, PRODUCTS, defines
-from prefold_core.dialects.torch.elements import BOOL, FLOATS, LONG, NUMBERS, is_float, precise
+from prefold_core.dialects.torch.elements import BOOL, FLOATS, HALVES, LONG, NUMBERS, is_float, precise
 from prefold_core.dialects.torch.loops import Body, Read, converted, each, mapped, position, reduced, whole
 from prefold_core.dialects.torch.products import require_one_type, sum_of_products
 from prefold_core.dialects.torch.reductions import worst
@@ -44,7 +45,9 @@ def _windows(x: Tensor, axes: int, *lists: _Ints) -> list[_Window]:
     """The lists are a window's fields, from the kernel on."""
     sizes = map(int, x.shape[x.rank - axes :])
     windows = [_Window(*fields) for fields in zip(sizes, *(_per_axis(each, axes) for each in lists), strict=True)]
-    require(all(min(w.size, w.kernel, w.stride, w.dilation) > 0 and w.padding >= 0 for w in windows), "with such windows")
+    require(
+        all(min(w.size, w.kernel, w.stride, w.dilation) > 0 and w.padding >= 0 for w in windows), "with such windows"
+    )
     return windows
 
 
@@ -52,7 +55,9 @@ def _slid(x: Tensor, windows: list[_Window], steps: _Ints, margin: Scalar, outer
     """The padded input, read by loops over the steps from `first` on, and over the kernel from `last` on."""
     after = [max(0, (n - 1) * w.stride + w.reach - w.size - w.padding) for w, n in zip(windows, steps, strict=True)]
     x = padded(x, [*[0] * len(outer), *(w.padding for w in windows)], [*[0] * len(outer), *after], margin)
-    return Read(x, [*outer, *(f"d{first + n} * {w.stride} + d{last + n} * {w.dilation}" for n, w in enumerate(windows))])
+    return Read(
+        x, [*outer, *(f"d{first + n} * {w.stride} + d{last + n} * {w.dilation}" for n, w in enumerate(windows))]
+    )
 
 
 @defines("convolution", FLOATS | {LONG}, PRODUCTS)
@@ -75,6 +80,11 @@ def _convolution(
     require(is_float(x.element) or not (transposed or any(w.dilation > 1 for w in windows)), "of this kind on integers")
     extra = _per_axis(output_padding, len(windows))
     require(min(extra) >= 0, "with a negative output padding")
+    # Eager's libraries multiply by zeros of their own, so where an infinity makes NaN depends on the CPU.
+    if x.element in HALVES:
+        _require_finite(x)
+    if x.element in HALVES or (x.element == "f32" and (transposed or any(window.padding for window in windows))):
+        _require_finite(weight)
     weight = reshaped(weight, [groups, weight.shape[0] // groups, *weight.shape[1:]])
     depth = weight.shape[1 if transposed else 2]
     require_shape([x.shape[1]], [groups * depth])
@@ -85,6 +95,14 @@ def _convolution(
         return converted(sums, x.element)
     require_shape(bias.shape, sums.shape[1:2])
     return mapped(sums.shape, [whole(sums), Read(bias, [1])], lambda total, term: cast(total + term, x.element))
+
+
+def _require_finite(x: Tensor) -> None:
+    def checked(a: Scalar) -> Scalar:
+        require(abs(a) < math.inf, "on an infinity or NaN, whose convolution depends on the CPU")
+        return a
+
+    each(checked, x)
 
 
 def _gathered_sums(x: Tensor, weight: Tensor, windows: list[_Window]) -> Tensor:
