@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from prefold_core.dialects.chlo import TABLE
+from prefold_core.dialects.chlo import RAGGED_ROWS, TABLE
 from prefold_core.dialects.stablehlo.elements import COMPLEX
+from prefold_core.dialects.stablehlo.limits import static_shapes
 from tests.references import stablehlo_elementwise
 from tests.references.cases import random_shape, tensor_type
-from tests.references.stablehlo_text import check_with, draw, literal, number, one_op, pick, tensor
+from tests.references.stablehlo_text import check_with, draw, literal, number, numbers, one_op, pick, tensor
+from tests.references.stablehlo_variants import check_variant, in_a_branch, with_dynamic_shapes
 
 
 def constant(row, rng, element):
@@ -32,9 +34,33 @@ def top_k(row, rng, element):
     )
 
 
-GENERATORS = {**stablehlo_elementwise.GENERATORS, "constant": constant, "constant_like": constant_like, "top_k": top_k}
+def ragged_dot(row, rng, element):
+    groups, terms, columns = numbers(rng, 3, 1, 3)
+    sizes = tensor(numbers(rng, groups, 0, 3), pick(rng, ["i32", "i64"]))
+    rows = int(sizes.data.sum()) + pick(rng, [0, 0, 1])
+    operands = [draw(rng, (rows, terms), element), draw(rng, (groups, terms, columns), element), sizes]
+    attributes = {"ragged_dot_dimension_numbers": RAGGED_ROWS}
+    attributes["precision_config"] = pick(rng, [None, "[#chlo<precision HIGHEST>, #chlo<precision DEFAULT>]"])
+    return one_op(row.name, operands, [tensor_type((rows, columns), element)], attributes)
+
+
+GENERATORS = stablehlo_elementwise.GENERATORS | {g.__name__: g for g in (constant, constant_like, ragged_dot, top_k)}
+
+
+def generator_of(name):
+    return GENERATORS[name.removeprefix("chlo.").removeprefix("broadcast_")]
 
 
 @pytest.mark.parametrize("name", TABLE)
 def test_row(name):
-    check_with(GENERATORS[name.removeprefix("chlo.").removeprefix("broadcast_")], TABLE[name])
+    check_with(generator_of(name), TABLE[name])
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_row_in_a_branch(name):
+    check_variant(in_a_branch, generator_of(name), TABLE[name])
+
+
+@pytest.mark.parametrize("name", [name for name, row in TABLE.items() if static_shapes not in row.limits])
+def test_row_with_dynamic_shapes(name):
+    check_variant(with_dynamic_shapes, generator_of(name), TABLE[name])

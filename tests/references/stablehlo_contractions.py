@@ -43,6 +43,13 @@ def _factors(rng, shapes, elements, result, terms):
     return operands[:1] * 2 if operands[0].type == operands[1].type and chance(rng, 0.3) else operands
 
 
+def _summing(row, operands, shape, element, attributes):
+    """The interpreter lacks empty tensors. Where a factor has no elements, every sum has no terms."""
+    is_zero = 0 in shape or 0 in operands[1].data.shape or ("dot" in row.name and 0 in operands[0].data.shape)
+    expected = [tensor(np.zeros(shape), element).data] if is_zero else None
+    return one_op(row.name, operands, [tensor_type(shape, element)], attributes, expected=expected)
+
+
 def _precision(rng):
     chosen = ", ".join(f"#stablehlo<precision {pick(rng, _PRECISIONS)}>" for _ in range(2))
     return {"precision_config": pick(rng, [None, f"[{chosen}]"])}
@@ -52,7 +59,7 @@ def dot(row, rng, element):
     (*elements, result), summed = _types(rng, element), random_shape(rng, 1, 1)
     rows, columns = random_shape(rng, 0, 1), random_shape(rng, 0, 1)
     operands = _factors(rng, [rows + summed, summed + columns], elements, result, prod(summed))
-    return operands and one_op(row.name, operands, [tensor_type(rows + columns, result)], _precision(rng))
+    return operands and _summing(row, operands, rows + columns, result, _precision(rng))
 
 
 def _product_axes(rng):
@@ -75,7 +82,7 @@ def dot_general(row, rng, element):
     }
     kept = [*batch, *(letter for letter in left + right if letter not in batch + summed)]
     attributes = {"dot_dimension_numbers": fields("dot", **dimension_numbers), **_precision(rng)}
-    return operands and one_op(row.name, operands, [tensor_type(map(sizes.get, kept), result)], attributes)
+    return operands and _summing(row, operands, list(map(sizes.get, kept)), result, attributes)
 
 
 def einsum(row, rng, element):
@@ -137,7 +144,7 @@ def convolution(row, rng, element):
         **_precision(rng),
     }
     operands = _factors(rng, shapes, elements, result, inputs * prod(sizes))
-    return operands and one_op(row.name, operands, [tensor_type(shape, result)], attributes)
+    return operands and _summing(row, operands, shape, result, attributes)
 
 
 GENERATORS = {

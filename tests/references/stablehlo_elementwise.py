@@ -223,6 +223,7 @@ def bitcast_convert(row, rng, element):
 
     others = [other for other in sorted(ALL) if (other in COMPLEX) == (element in COMPLEX)]
     others = [other for other in others if max(width(other), width(element)) % min(width(other), width(element)) == 0]
+    others = pick(rng, [others, others, [other for other in others if width(other) == width(element)]])
     source, result = (element, pick(rng, others))[:: pick(rng, [1, -1])]
     shape = random_shape(rng, most_rank=3)
 

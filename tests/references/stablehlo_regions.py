@@ -131,7 +131,8 @@ def sort(row, rng, element):
         order = np.argsort(ranks if direction == "LT" else ~ranks, axis, kind="stable")
         kind, expected = ", TOTALORDER", [np.take_along_axis(operand.data, order, axis) for operand in operands]
     else:
-        keys.data[keys.data != keys.data] = 1
+        for operand in operands:
+            operand.data[operand.data != operand.data] = 1
     attributes = {"dimension": None if axis == -1 else axis, "is_stable": pick(rng, [None, False, True])}
     regions = [_comparator([operand.element for operand in operands], direction, kind)]
     return one_op(row.name, operands, [operand.type for operand in operands], attributes, regions, expected=expected)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from prefold_core.dialects.stablehlo.elements import COMPLEX, FLOATS, IEEE_FLOATS, INTEGERS, SCALE
+from prefold_core.dialects.stablehlo.elements import COMPLEX, FLOATS, IEEE_FLOATS, INDEX, INTEGERS, SCALE
 from prefold_core.dialects.stablehlo.rows import COMPLEX_LIBRARY
 from prefold_core.dialects.table import EXACT
 from tests.references.cases import Case, dtype_of, integer_range, random_data, tensor_type
@@ -132,7 +132,7 @@ def one_op(name, operands, results, attributes=None, regions=(), **options):
 
 def check_with(generator, row):
     """A tolerance that is there for complex numbers must not excuse real ones."""
-    generate = partial(generator, row)
+    generate, row = partial(generator, row), row._replace(types=row.types - INDEX)
     if row.tolerance is COMPLEX_LIBRARY:
         check_row(row._replace(types=row.types - COMPLEX, tolerance=EXACT), generate)
         row = row._replace(types=row.types & COMPLEX)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from prefold_core.dialects import stablehlo
 from prefold_core.dialects.core import words
 from prefold_core.dialects.dialect import Dialect
-from prefold_core.dialects.rewriting import Rule, create, renamed
-from prefold_core.dialects.stablehlo.building import Builder, bits_of, element_of
+from prefold_core.dialects.rewriting import Rule
+from prefold_core.dialects.stablehlo.building import Builder, as_result, element_of, retyped
 from prefold_core.dialects.stablehlo.elements import (
     ALL,
     BOOLEAN,
@@ -20,7 +20,7 @@ from prefold_core.dialects.stablehlo.elements import (
     SIGNED,
     TOTALLY_ORDERED,
 )
-from prefold_core.dialects.stablehlo.elementwise import as_result
+from prefold_core.dialects.stablehlo.elementwise import as_core, in_core
 from prefold_core.dialects.stablehlo.limits import static_shapes
 from prefold_core.dialects.stablehlo.rows import COMPLEX_LIBRARY, LIBRARY, comparison_attributes
 from prefold_core.dialects.stablehlo.rows import TABLE as STABLEHLO
@@ -57,29 +57,57 @@ def _infinity_test(direction: str) -> Rule:
     def rule(op: Operation) -> Sequence[Value]:
         build, (value,) = Builder(op), op.operands
         has_sign = build.compare(direction, value, build.filled(value, 0))
-        return [as_result(op, build.apply("and", has_sign, build.make("math.isinf", has_sign.type, value)))]
+        return [build.apply("and", has_sign, in_core(op, "math.isinf", [value]))]
 
     return rule
 
 
 def _high_product(op: Operation) -> Sequence[Value]:
     """The lowering needs a type of twice the width."""
-    build, element = Builder(op), element_of(op.results[0])
-    factors = [build.convert(factor, f"i{bits_of(factor)}") for factor in op.operands]
-    name = "arith.mulsi_extended" if element in SIGNED else "arith.mului_extended"
-    _, high = create(op, name, [factors[0].type] * 2, factors)
-    return [as_result(op, build.convert(high, element))]
+    name = "arith.mulsi_extended" if element_of(op.results[0]) in SIGNED else "arith.mului_extended"
+    return [in_core(op, name, op.operands, results=2)]
 
 
+def _conjugate(op: Operation) -> Sequence[Value] | None:
+    """The lowering of a real number's forgets that the result may have another type."""
+    return None if element_of(op.results[0]) in COMPLEX else [as_result(op, op.operands[0])]
+
+
+def _ragged_dot(op: Operation) -> Sequence[Value]:
+    """The lowering multiplies the other groups' rows by zero, which gives NaN where a matrix has an infinity."""
+    build, (rows, matrices, sizes), result = Builder(op), op.operands, op.results[0]
+    row_numbers = build.make("iota", retyped(result, "i64"), iota_dimension="0 : i64")
+    start, products = build.constant([], "i64", 0), build.filled(result, 0)
+
+    def from_start(values: Value) -> Value:
+        is_reached = build.compare("GE", row_numbers, build.spread(start, row_numbers))
+        return build.apply("select", is_reached, values, products)
+
+    for group in range(sizes.type.shape[0]):
+        products = from_start(build.make("dot", result.type, rows, build.entry(matrices, group)))
+        start = build.apply("add", start, build.convert(build.entry(sizes, group), "i64"))
+    return [from_start(build.filled(result, 0))]
+
+
+def _one_factor_type(op: Operation) -> str | None:
+    elements = {element_of(value) for value in (op.operands[0], op.operands[1], op.results[0])}
+    return None if len(elements) == 1 else "on mixed types"
+
+
+# Each group of the first factor's rows is multiplied by a matrix of its own.
+RAGGED_ROWS = (
+    "#chlo.ragged_dot<lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1], "
+    "lhs_ragged_dimensions = [0], rhs_group_dimensions = [0]>"
+)
 _NEXT_AFTER = Row("chlo.next_after", IEEE_FLOATS, limits=[static_shapes])
 
 TABLE = Table(
     [
-        *(Row(f"chlo.{name}", FLOATS, {}, (), renamed(f"math.{name}"), LIBRARY) for name in sorted(_FUNCTIONS)),
+        *(Row(f"chlo.{name}", FLOATS, {}, (), as_core(f"math.{name}"), LIBRARY) for name in sorted(_FUNCTIONS)),
         *(_broadcasting(name, STABLEHLO[f"stablehlo.{name}"]) for name in sorted({*_BROADCASTING, "compare"})),
         _NEXT_AFTER,
         _broadcasting("next_after", _NEXT_AFTER),
-        Row("chlo.conj", FLOATS | COMPLEX),
+        Row("chlo.conj", FLOATS | COMPLEX, correction=_conjugate),
         Row("chlo.constant", ALL, {"value": ANY}),
         Row("chlo.constant_like", ALL, {"value": ANY}, [static_shapes]),
         Row("chlo.is_inf", BOOLEAN | FLOATS, correction=_infinity_test("NE")),
@@ -87,6 +115,13 @@ TABLE = Table(
         Row("chlo.is_pos_inf", BOOLEAN | FLOATS, correction=_infinity_test("GT")),
         Row("chlo.mulhi", INTEGERS, correction=_high_product),
         Row("chlo.square", FLOATS | COMPLEX, tolerance=COMPLEX_LIBRARY),
+        Row(
+            "chlo.ragged_dot",
+            INTEGERS | IEEE_FLOATS,
+            {"ragged_dot_dimension_numbers": [RAGGED_ROWS], "precision_config": ANY},
+            [static_shapes, _one_factor_type],
+            _ragged_dot,
+        ),
         Row("chlo.top_k", BOOLEAN | INTEGERS | TOTALLY_ORDERED, {"k": ANY, "is_stable": ANY}, [static_shapes]),
     ]
 )

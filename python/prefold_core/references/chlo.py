@@ -137,8 +137,20 @@ def _top(values: Array, count: int, element: Element) -> list[Array]:
     return [np.take_along_axis(values, places, axis=-1), places]
 
 
+def _ragged_dot(rows: Array, matrices: Array, sizes: Array, element: Element) -> Array:
+    """Rows that lie beyond the groups give zeros. The terms are added in order, in the op's type."""
+    if rows.ndim != 2 or min(sizes, default=0) < 0 or sum(sizes.tolist()) > len(rows):
+        raise NoAnswer("the reference takes only groups of the rows of a matrix")
+    result, groups = np.zeros((len(rows), matrices.shape[2]), rows.dtype), np.repeat(range(len(sizes)), sizes.tolist())
+    for term in range(rows.shape[1]):
+        result[: len(groups)] += rows[: len(groups), term, None] * matrices[groups, term]
+    return result if element.is_float else _on_integers("or", [result, result], element)
+
+
 def _results(op: Operation, operands: Sequence[Array], element: Element) -> list[Array]:
-    """`element` is that of the last operand."""
+    """`element` is that of the first operand."""
+    if op.name == "chlo.ragged_dot":
+        return [_ragged_dot(operands[0], operands[1], operands[2], element)]
     name, operands = op.name.removeprefix("chlo.").removeprefix("broadcast_"), np.broadcast_arrays(*operands)
     if name == "top_k":
         return _top(operands[0], op.attributes["k"].value, element)
@@ -167,7 +179,7 @@ def _evaluate(module: Module, operands: Sequence[Array]) -> list[Array]:
     elements = [type.element for value in (*op.operands, *op.results) if (type := types.read(value.type))]
     if not len(op.operands) or len(elements) < len(op.operands) + len(op.results):
         raise NoAnswer(f"the reference lacks '{op.name}' on these types")
-    results = _results(op, [arrays[value] for value in op.operands], elements[len(op.operands) - 1])
+    results = _results(op, [arrays[value] for value in op.operands], elements[0])
     dtypes = map(numpy_dtype, elements[len(op.operands) :])
     return [np.asarray(result).astype(dtype) for result, dtype in zip(results, dtypes, strict=True)]
 

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from prefold_core.dialects.core import words
-from prefold_core.dialects.rewriting import Rule, create, rewriting
+from prefold_core.dialects.rewriting import create
 from prefold_core.ir.bindings import DEFAULT_NAMESPACE, Module, Operation, Value, bindings_of
 from prefold_core.ir.inline_data import read_inline, write_inline
 from prefold_core.ir.types import Element, TypeReader
 from prefold_core.ir.walking import all_ops, ops_inside, terminator_of
 from prefold_core.numerics.arrays import from_numpy, to_numpy
 from prefold_core.references.reference import NoAnswer, Reference
+from prefold_core.references.stablehlo_restatements import restate, shaped
 from prefold_core.tensors.tensor import Array
 
 _PREFIX = "stablehlo."
 _FUNCTION_OPS = words("func.call func.func func.return")
 _LACKING = words("broadcast einsum real_dynamic_slice set_dimension_size torch_index_select unary_einsum", _PREFIX)
+_SUMMING = words("convolution dot dot_general", _PREFIX)
 # These come from the C library, whose last bits are its own.
 _LIBRARY = words(
     "atan2 cbrt cosine exponential exponential_minus_one log log_plus_one logistic power rsqrt sine tan tanh", _PREFIX
@@ -29,29 +31,17 @@ _COMPLEX_LIBRARY = _LIBRARY | words("abs divide sign sqrt", _PREFIX)
 _CANCELLING = words("exponential_minus_one log_plus_one logistic power", _PREFIX)
 
 
-def _element(value: Value) -> Element:
-    type = TypeReader(bindings_of(_op_around(value))).read(value.type)
+def _element(op: Operation, value: Value) -> Element:
+    type = TypeReader(bindings_of(op)).read(value.type)
     if type is None or type.static_shape is None:
         raise NoAnswer(f"the interpreter lacks values of type {value.type}")
     return type.element
 
 
-def _op_around(value: Value) -> Operation:
-    return getattr(value.owner, "owner", value.owner).operation
-
-
-def _tensor(shape: Sequence[int], element: str) -> str:
-    return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
-
-
-def _converted(op: Operation, value: Value, element: str) -> Value:
-    return create(op, "stablehlo.convert", [_tensor(value.type.shape, element)], [value])[0]
-
-
 def _is_from_library(op: Operation) -> bool:
     if op.name not in _COMPLEX_LIBRARY:
         return False
-    element = _element(op.operands[0])
+    element = _element(op, op.operands[0])
     return element.is_complex or (element.is_float and op.name in _LIBRARY)
 
 
@@ -81,63 +71,21 @@ def _require_answer(module: Module, operands: Sequence[Array]) -> None:
     for op in ops:
         if op.name in _LACKING or not op.name.startswith(_PREFIX):
             raise NoAnswer(f"the interpreter lacks '{op.name}'")
-        elements = [_element(value) for value in (*op.operands, *op.results) if not str(value.type).startswith("tuple")]
+        elements = [
+            _element(op, value) for value in (*op.operands, *op.results) if not str(value.type).startswith("tuple")
+        ]
         if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
             raise NoAnswer("the interpreter ignores the total order")
         if op.name in _CANCELLING and elements[0].is_complex:
             raise NoAnswer(f"the interpreter only approximates '{op.name}' on complex numbers")
         if _is_from_library(op) and not is_alone:
             raise NoAnswer(f"other ops could magnify the last bits of '{op.name}', which are open")
+        if op.name in _SUMMING and any(0 in value.type.shape for value in (*op.operands, *op.results)):
+            raise NoAnswer(f"the interpreter aborts on '{op.name}' with empty tensors")
         if op.name == "stablehlo.sort":
             _require_strict_order(op, operands)
         if op.name == "stablehlo.select_and_scatter":
             _require_neutral_start(op, operands)
-
-
-def _dot(op: Operation) -> Sequence[Value]:
-    """The interpreter has only the general form."""
-    summed = f"lhs_contracting_dimensions = [{op.operands[0].type.rank - 1}], rhs_contracting_dimensions = [0]"
-    numbers = f"#stablehlo.dot<{summed}>"
-    return list(create(op, "stablehlo.dot_general", op.results.types, op.operands, dot_dimension_numbers=numbers))
-
-
-def _in_f64(op: Operation) -> Sequence[Value]:
-    """The interpreter rounds each step of `logistic`, and overflows when it rounds a tiny float to an integer."""
-    wide = _converted(op, op.operands[0], "f64")
-    return [_converted(op, create(op, op.name, [wide.type], [wide])[0], _element(op.results[0]).name)]
-
-
-def _stable(op: Operation) -> None:
-    """A stable order is one of those that any sort may give, and is the one that prefold gives."""
-    op.attributes["is_stable"] = bindings_of(op).ir.BoolAttr.get(True)
-
-
-def _promoted(op: Operation) -> None:
-    """The interpreter does not convert operands to the wider types in which a region may compute."""
-    count = len(op.results)
-    for number, result in enumerate(op.results):
-        for position in number, len(op.operands) - count + number:
-            op.operands[position] = _converted(op, op.operands[position], _element(result).name)
-
-
-def _signed_indices(op: Operation) -> None:
-    """The interpreter takes the top bit of an unsigned index for a sign."""
-    first = {"stablehlo.scatter": len(op.results), "stablehlo.dynamic_update_slice": 2}.get(op.name, 1)
-    for position in [first] if op.name == "stablehlo.scatter" else range(first, len(op.operands)):
-        index = op.operands[position]
-        if _element(index).name.startswith("u"):
-            wide = _converted(op, index, "ui64")
-            limit = create(op, "stablehlo.constant", [wide.type], [], value=f"dense<{1 << 48}> : {wide.type}")
-            (bounded,) = create(op, "stablehlo.minimum", [wide.type], [wide, *limit])
-            op.operands[position] = _converted(op, bounded, "i64")
-
-
-_RESTATEMENTS: dict[str, Rule] = {
-    "stablehlo.dot": _dot,
-    "stablehlo.sort": _stable,
-    **dict.fromkeys(words("ceil floor logistic round_nearest_afz round_nearest_even", _PREFIX), _in_f64),
-    **dict.fromkeys(words("dynamic_slice dynamic_update_slice gather scatter", _PREFIX), _signed_indices),
-}
 
 
 def _close_over(function: Operation, operands: Sequence[Array]) -> list[Element]:
@@ -145,7 +93,10 @@ def _close_over(function: Operation, operands: Sequence[Array]) -> list[Element]
     bindings, block = bindings_of(function), function.regions[0].blocks[0]
     with bindings.ir.InsertionPoint.at_block_begin(block):
         for argument, operand in zip(block.arguments, operands, strict=True):
-            (constant,), element = create(function, "stablehlo.constant", [argument.type], []), _element(argument)
+            (constant,), element = (
+                create(function, "stablehlo.constant", [argument.type], []),
+                _element(function, argument),
+            )
             bits = np.array(from_numpy(operand, element), order="C")
             write_inline(bindings, constant.owner.operation, "value", argument.type, element, bits)
             argument.replace_all_uses_with(constant)
@@ -153,11 +104,10 @@ def _close_over(function: Operation, operands: Sequence[Array]) -> list[Element]
         block.erase_argument(position)
     terminator = terminator_of(block)
     returned: list[Value] = []
-    elements = list(map(_element, terminator.operands))
+    elements = [_element(function, value) for value in terminator.operands]
     with bindings.ir.InsertionPoint(terminator):
         for value, element in zip(terminator.operands, elements, strict=True):
-            type = _tensor(value.type.shape, element.part.name)
-            parts = (create(function, f"stablehlo.{part}", [type], [value])[0] for part in ("real", "imag"))
+            parts = (shaped(function, part, value.type.shape, element.part.name, value) for part in ("real", "imag"))
             returned += parts if element.is_complex else [value]
         create(function, "func.return", [], returned)
     terminator.erase()
@@ -179,8 +129,7 @@ def _evaluate(module: Module, operands: Sequence[Array]) -> list[Array]:
         raise NoAnswer("the interpreter would start at a callee named main")
     function.attributes["sym_name"] = bindings.ir.StringAttr.get("main")
     elements = _close_over(function, operands)
-    rewriting(dict.fromkeys(words("reduce reduce_window scatter", _PREFIX), _promoted))(module)
-    rewriting(_RESTATEMENTS)(module)
+    restate(module)
     try:
         attributes = iter(bindings.module("_mlir_libs._stablehlo").eval_module(module, []))
     except ValueError as error:

@@ -20,8 +20,8 @@ DIALECT = Dialect(
     cast="stablehlo.convert",
     lowering=[
         "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})",
-        # Twice, since windowed ops become pads, dots, reductions and scatters. A second correction does no harm.
-        *[drop_empty_results, TABLE.correct] * 2,
+        # What corrections make needs them too: a `select_and_scatter` makes a `reduce_window`, and that a `pad`.
+        *[drop_empty_results, TABLE.correct] * 3,
         erase_dead_ops,
         "stablehlo-legalize-to-linalg, stablehlo-convert-to-signless, reconcile-unrealized-casts",
         forward_scalars,

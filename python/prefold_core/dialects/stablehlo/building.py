@@ -6,6 +6,7 @@ from typing import Any
 from prefold_core.dialects.rewriting import create
 from prefold_core.dialects.stablehlo.elements import COMPLEX, FLOATS
 from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.walking import attributes_of
 
 
 def element_of(value: Value) -> str:
@@ -63,6 +64,11 @@ class Builder:
     def convert(self, value: Value, element: str) -> Value:
         return value if element_of(value) == element else self.make("convert", retyped(value, element), value)
 
+    def cast(self, value: Value, shape: Sequence[int]) -> Value:
+        """The value, with a type that knows more or less of its shape."""
+        type = tensor_of(shape, element_of(value))
+        return value if str(value.type) == type else self.make("tensor.cast", type, value)
+
     def constant(self, shape: Sequence[int], element: str, number: int) -> Value:
         if 0 in shape:
             return self.make("tensor.empty", tensor_of(shape, element))
@@ -91,13 +97,37 @@ class Builder:
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
         return self.make("reshape", tensor_of(shape, element_of(value)), value)
 
+    def entry(self, value: Value, position: int) -> Value:
+        """What lies at one position along the first axis."""
+        rest = value.type.shape[1:]
+        bounds = {"start_indices": [position, *[0] * len(rest)], "limit_indices": [position + 1, *rest]}
+        attributes = {name: array_of(numbers) for name, numbers in bounds.items()}
+        type, strides = tensor_of([1, *rest], element_of(value)), array_of([1] * value.type.rank)
+        return self.reshape(self.make("slice", type, value, strides=strides, **attributes), rest)
+
     def transpose(self, value: Value, order: Sequence[int]) -> Value:
         type = tensor_of([value.type.shape[axis] for axis in order], element_of(value))
         return self.make("transpose", type, value, permutation=array_of(order))
 
-    def with_region(self, name: str, types: Sequence[Any], operands: Sequence[Value], **attributes: str) -> Operation:
+    def with_region(self, name: str, types: Sequence[Any], operands: Sequence[Value], **attributes: Any) -> Operation:
         """An op whose one region is still empty."""
         ir = bindings_of(self._op).ir
         results = [ir.Type.parse(str(type)) for type in types]
-        parsed = {key: ir.Attribute.parse(text) for key, text in attributes.items()}
+        parsed = {key: ir.Attribute.parse(str(value)) for key, value in attributes.items()}
         return ir.Operation.create(f"stablehlo.{name}", results, list(operands), parsed, regions=1).operation
+
+
+def as_result(op: Operation, value: Value) -> Value:
+    """An op's result type may know more or less of the shape than its operands' types do."""
+    return Builder(op).cast(value, op.results[0].type.shape)
+
+
+def without_sizes(op: Operation) -> Sequence[Value] | None:
+    """A rule for lowerings that fail where one type knows a size and another does not: then none does."""
+    sizes = [size for value in (*op.operands, *op.results) for size in value.type.shape]
+    if len({size < 0 for size in sizes}) < 2:
+        return None
+    build, result = Builder(op), op.results[0]
+    operands = [build.cast(operand, [-1] * operand.type.rank) for operand in op.operands]
+    type = tensor_of([-1] * result.type.rank, element_of(result))
+    return [as_result(op, build.make(op.name, type, *operands, **attributes_of(op)))]

@@ -15,4 +15,6 @@ FLOATS = TOTALLY_ORDERED | words("f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2FNUZ")
 SCALE = words("f8E8M0FNU")
 COMPLEX = words("complex<f32> complex<f64>")
 NUMBERS = INTEGERS | FLOATS | COMPLEX
+# Only for operands that hold sizes.
+INDEX = words("index")
 ALL = BOOLEAN | NUMBERS | SCALE

@@ -3,8 +3,16 @@
 from collections.abc import Sequence
 
 from prefold_core.dialects.core import REGROUP_BITS
-from prefold_core.dialects.rewriting import Rule, renamed
-from prefold_core.dialects.stablehlo.building import Builder, bits_of, element_of, retyped, structure_of
+from prefold_core.dialects.rewriting import Rule, create, renamed
+from prefold_core.dialects.stablehlo.building import (
+    Builder,
+    as_result,
+    bits_of,
+    element_of,
+    retyped,
+    structure_of,
+    tensor_of,
+)
 from prefold_core.dialects.stablehlo.elements import BOOLEAN, COMPLEX, FLOATS, IEEE_FLOATS, INTEGERS, SIGNED, UNSIGNED
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import attributes_of
@@ -15,11 +23,16 @@ def add(op: Operation) -> Sequence[Value] | None:
     return renamed("stablehlo.or")(op) if element_of(op.results[0]) in BOOLEAN else None
 
 
-def on_integers(op: Operation, name: str, *operands: Value) -> Value:
-    """Apply an op of the core language, which takes only signless integers."""
-    build, element = Builder(op), element_of(operands[0])
-    signless = [build.convert(operand, element.removeprefix("u")) for operand in operands]
-    return build.convert(build.apply(name, *signless), element)
+def in_core(op: Operation, name: str, operands: Sequence[Value], results: int = 1) -> Value:
+    """The last result of an op of the core language, which takes only signless integers and equal shapes."""
+    build, element, shape = Builder(op), element_of(op.results[0]), op.results[0].type.shape
+    operands = [build.cast(build.convert(v, element_of(v).removeprefix("u")), shape) for v in operands]
+    types = [tensor_of(shape, element.removeprefix("u"))] * results
+    return build.convert(create(op, name, types, operands)[-1], element)
+
+
+def as_core(name: str) -> Rule:
+    return lambda op: [in_core(op, name, op.operands)]
 
 
 def division(signed: str, unsigned: str) -> Rule:
@@ -29,7 +42,7 @@ def division(signed: str, unsigned: str) -> Rule:
         element = element_of(op.results[0])
         if element not in INTEGERS:
             return None
-        return [as_result(op, on_integers(op, signed if element in SIGNED else unsigned, *op.operands))]
+        return [in_core(op, signed if element in SIGNED else unsigned, op.operands)]
 
     return rule
 
@@ -38,14 +51,14 @@ def power(op: Operation) -> Sequence[Value] | None:
     """The lowering reads only six bits of an integer exponent."""
     build, (base, exponent) = Builder(op), op.operands
     if element_of(base) in SIGNED:
-        return [as_result(op, on_integers(op, "math.ipowi", base, exponent))]
+        return [in_core(op, "math.ipowi", op.operands)]
     if element_of(base) not in UNSIGNED:
         return None
     # `ipowi` takes the top bit for a sign. An odd base to the power of that bit is one, and an even base is zero.
     low = build.apply("and", exponent, build.filled(exponent, (1 << bits_of(base) - 1) - 1))
     one = build.filled(base, 1)
     factor = build.apply("select", build.compare("EQ", low, exponent), one, build.apply("and", base, one))
-    return [as_result(op, build.apply("multiply", factor, on_integers(op, "math.ipowi", base, low)))]
+    return [build.apply("multiply", factor, in_core(op, "math.ipowi", [base, low]))]
 
 
 def _complex_order(build: Builder, direction: str, left: Value, right: Value) -> Value:
@@ -103,7 +116,7 @@ def sign(op: Operation) -> Sequence[Value] | None:
 
 def is_finite(op: Operation) -> Sequence[Value] | None:
     """The lowering compares with an infinity, which some types lack."""
-    return None if element_of(op.operands[0]) in IEEE_FLOATS else renamed("math.isfinite")(op)
+    return None if element_of(op.operands[0]) in IEEE_FLOATS else as_core("math.isfinite")(op)
 
 
 def reduce_precision(op: Operation) -> None:
@@ -140,8 +153,3 @@ def bitcast(op: Operation) -> Sequence[Value] | None:
     if element_of(source) == element_of(result):
         return [as_result(op, source)]
     return None if bits_of(source) == bits_of(result) else renamed(REGROUP_BITS)(op)
-
-
-def as_result(op: Operation, value: Value) -> Value:
-    """An op's result type may know more or less of the shape than its operands' types do."""
-    return value if value.type == op.results[0].type else Builder(op).make("tensor.cast", op.results[0].type, value)

@@ -3,7 +3,7 @@
 from prefold_core.dialects.rewriting import from_text
 from prefold_core.dialects.stablehlo.building import listed, structure_of
 from prefold_core.dialects.stablehlo.indexing import with_signed_indices
-from prefold_core.dialects.stablehlo.loop_text import Indexing, index_constants
+from prefold_core.dialects.stablehlo.loop_text import Indexing, index_block, index_constants, names
 from prefold_core.ir.bindings import Operation, Value
 
 
@@ -44,9 +44,9 @@ def gather(op: Operation) -> list[Value]:
     dynamic = ", ".join(lengths[axis] for axis, size in enumerate(result.shape) if size < 0)
     lines = [
         *before,
-        f"%r = tensor.generate {dynamic} {{ ^element({', '.join(f'%u{axis}: index' for axis in range(result.rank))}):",
+        f"%r = tensor.generate {dynamic} {{ {index_block('u', result.rank)}",
         *inside,
-        f"%value = tensor.extract %0[{', '.join(f'%at{a}' for a in range(source.rank))}] : {source}",
+        f"%value = tensor.extract %0[{names('at', source.rank)}] : {source}",
         f"tensor.yield %value : {result.element_type} }} : {result}",
         f"func.return %r : {result}",
     ]

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 
-from prefold_core.dialects.rewriting import Rule
-from prefold_core.dialects.stablehlo.building import Builder, element_of, listed, retyped
-from prefold_core.dialects.stablehlo.elements import UNSIGNED
+from prefold_core.dialects.rewriting import Rule, from_text
+from prefold_core.dialects.stablehlo.building import Builder, as_result, element_of, listed, retyped, without_sizes
+from prefold_core.dialects.stablehlo.elements import INDEX, UNSIGNED
+from prefold_core.dialects.stablehlo.loop_text import index_block, index_constants, names
 from prefold_core.errors import unsupported
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import attributes_of, producer_of
 
+KNOWN_AXES = "known_expanding_dimensions known_nonexpanding_dimensions"
+
 
 def _signed(build: Builder, indices: Value) -> Value:
+    if element_of(indices) in INDEX:
+        return build.make("arith.index_cast", retyped(indices, "i64"), indices)
     if element_of(indices) not in UNSIGNED:
         return indices
     if element_of(indices) == "ui64":  # no tensor is that long, so the index stays out of range
@@ -61,15 +66,49 @@ def unchanged(op: Operation) -> Sequence[Value] | None:
     return [op.operands[0]] if op.operands[0].type == op.results[0].type else None
 
 
-def unless_in_order(attribute: str) -> Rule:
-    """The same for an op whose attribute must also leave every axis in place."""
-    return lambda op: unchanged(op) if listed(op, attribute) == list(range(op.results[0].type.rank)) else None
+def transpose(op: Operation) -> Sequence[Value] | None:
+    return unchanged(op) if listed(op, "permutation") == list(range(op.results[0].type.rank)) else None
+
+
+def broadcast(op: Operation) -> Sequence[Value] | None:
+    """The lowering must know beforehand which axes have one element, and so repeat it."""
+    source, result, axes = op.operands[0].type, op.results[0].type, listed(op, "broadcast_dimensions")
+    known = [axis for name in KNOWN_AXES.split() for axis in listed(op, name)]
+    if all(size >= 0 or axis in known for axis, size in enumerate(source.shape)):
+        return unchanged(op) if result.has_static_shape and axes == list(range(result.rank)) else None
+    with_signed_indices(slice(1, None))(op)
+    dynamic, shape = (
+        [axis for axis, size in enumerate(result.shape) if size < 0],
+        op.operands[len(op.operands) - 1].type,
+    )
+    lengths = "\n".join(
+        f"""%word{a} = tensor.extract %1[%c{a}] : {shape}
+        %length{a} = arith.index_cast %word{a} : {shape.element_type} to index"""
+        for a in dynamic
+    )
+    places = "\n".join(
+        f"""%size{a} = tensor.dim %0, %c{a} : {source}
+        %repeats{a} = arith.cmpi eq, %size{a}, %c1 : index
+        %at{a} = arith.select %repeats{a}, %c0, %u{axis} : index"""
+        for a, axis in enumerate(axes)
+    )
+    body = f"""{index_constants(range(result.rank))}
+        {lengths}
+        %r = tensor.generate {", ".join(f"%length{a}" for a in dynamic)} {{ {index_block("u", result.rank)}
+          {places}
+          %value = tensor.extract %0[{names("at", source.rank)}] : {source}
+          tensor.yield %value : {result.element_type}
+        }} : {result}
+        func.return %r : {result}"""
+    return from_text(op, body)
 
 
 def pad(op: Operation) -> Sequence[Value] | None:
     """The lowering fails on an empty operand."""
     (source, padding), result = op.operands, op.results[0]
-    return [Builder(op).spread(padding, result)] if 0 in source.type.shape and result.type.has_static_shape else None
+    if 0 in source.type.shape and result.type.has_static_shape:
+        return [Builder(op).spread(padding, result)]
+    return without_sizes(op)
 
 
 def dynamic_reshape(op: Operation) -> Sequence[Value]:
@@ -83,11 +122,16 @@ def dimension_size(op: Operation) -> Sequence[Value]:
     return [build.make("tensor.from_elements", op.results[0].type, size)]
 
 
-def tuple_element(op: Operation) -> Sequence[Value]:
-    """The core language has no tuples."""
+def _tuple_element(op: Operation) -> Value:
     source = producer_of(op.operands[0])
     if source is not None and source.name == op.name:
-        source = producer_of(tuple_element(source)[0])
+        source = producer_of(_tuple_element(source))
     if source is None or source.name != "stablehlo.tuple":
         raise unsupported("a tuple passes through a loop or a branch")
-    return [source.operands[op.attributes["index"].value]]
+    return source.operands[op.attributes["index"].value]
+
+
+def tuple_element(op: Operation) -> Sequence[Value]:
+    """The core language has no tuples."""
+    value = _tuple_element(op)
+    return [value if value.type == op.results[0].type else as_result(op, value)]

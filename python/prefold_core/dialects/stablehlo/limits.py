@@ -2,9 +2,10 @@
 
 import re
 
-from prefold_core.dialects.stablehlo.building import bits_of, element_of
+from prefold_core.dialects.stablehlo.building import bits_of, element_of, listed
 from prefold_core.dialects.stablehlo.elements import BOOLEAN, COMPLEX, FLOATS, INTEGERS, SCALE, TOTALLY_ORDERED
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.walking import terminator_of
 
 _KINDS = [BOOLEAN | INTEGERS, FLOATS | SCALE, COMPLEX]
 
@@ -12,6 +13,29 @@ _KINDS = [BOOLEAN | INTEGERS, FLOATS | SCALE, COMPLEX]
 def static_shapes(op: Operation) -> str | None:
     is_static = all(value.type.has_static_shape for value in (*op.operands, *op.results))
     return None if is_static else "with a dynamic shape"
+
+
+def static_result(op: Operation) -> str | None:
+    return None if op.results[0].type.has_static_shape else "with a result of dynamic shape"
+
+
+def static_reversal(op: Operation) -> str | None:
+    is_dynamic = any(op.operands[0].type.is_dynamic_dim(axis) for axis in listed(op, "dimensions"))
+    return "along an axis of dynamic size" if is_dynamic else None
+
+
+def axes_unless_static(op: Operation) -> str | None:
+    return None if listed(op, "dimensions") or not static_shapes(op) else "over no axes of a dynamic shape"
+
+
+def same_types_throughout(op: Operation) -> str | None:
+    """StableHLO lets a shape be static on one side of a region's border and dynamic on the other. `scf` does not."""
+    blocks = [region.blocks[0] for region in op.regions]
+    passed = [terminator_of(block).operands for block in blocks]
+    if op.name == "stablehlo.while":
+        passed = [op.operands, *(block.arguments for block in blocks), passed[1]]
+    agree = all([value.type for value in values] == list(op.results.types) for values in passed)
+    return None if agree else "with other types in its regions than in its results"
 
 
 def has_elements(op: Operation) -> str | None:
@@ -32,10 +56,12 @@ def factors_fit_result(op: Operation) -> str | None:
 
 
 def whole_bytes(op: Operation) -> str | None:
-    """Bits are regrouped a byte at a time."""
+    """Bits are regrouped a byte at a time, and not by compiled code."""
     narrow, wide = sorted(bits_of(value) for value in (op.operands[0], op.results[0]))
     if narrow == wide:
         return None
+    if op.parent.name != "func.func":
+        return "between widths inside a region"
     return f"between {narrow} and {wide} bits" if wide % 8 else static_shapes(op)
 
 

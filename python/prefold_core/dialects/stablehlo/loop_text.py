@@ -39,6 +39,11 @@ def element_at(name: str, source: str, type: Type, indices: str) -> str:
         %{name} = tensor.from_elements %{name}_bare : tensor<{element}>"""
 
 
+def index_block(prefix: str, rank: int) -> str:
+    """The start of the region of a `tensor.generate`."""
+    return f"^element({', '.join(f'%{prefix}{axis}: index' for axis in range(rank))}):"
+
+
 def index_constants(numbers: Sequence[int]) -> str:
     return "\n".join(f"%c{n} = arith.constant {n} : index" for n in sorted({0, 1, *numbers}))
 

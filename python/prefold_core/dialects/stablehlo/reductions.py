@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from prefold_core.dialects.stablehlo.building import Builder, array_of, element_of, listed, retyped
+from prefold_core.dialects.stablehlo.building import Builder, array_of, element_of, listed, retyped, without_sizes
 from prefold_core.dialects.stablehlo.elements import BOOLEAN
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.walking import attributes_of
@@ -34,7 +34,7 @@ def contraction(op: Operation) -> Sequence[Value] | None:
     """The lowering widens every factor as a signed one, and adds booleans modulo two."""
     build, element = Builder(op), element_of(op.results[0])
     if element not in BOOLEAN and all(element_of(factor) == element for factor in op.operands):
-        return None
+        return without_sizes(op)
     summed = "i64" if element in BOOLEAN else element
     factors = [build.convert(build.convert(factor, element), summed) for factor in op.operands]
     return [build.convert(build.make(op.name, retyped(op.results[0], summed), *factors, **attributes_of(op)), element)]

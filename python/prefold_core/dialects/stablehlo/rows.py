@@ -7,28 +7,21 @@ from collections.abc import Mapping
 
 from prefold_core.dialects.core import words
 from prefold_core.dialects.rewriting import Rule
-from prefold_core.dialects.stablehlo import control_flow, elementwise, indexing, reductions, windows
+from prefold_core.dialects.stablehlo import control_flow, elementwise, indexing, limits, reductions, windows
 from prefold_core.dialects.stablehlo.elements import (
     ALL,
     BOOLEAN,
     COMPLEX,
     FLOATS,
     IEEE_FLOATS,
+    INDEX,
     INTEGERS,
     NUMBERS,
     SCALE,
     SIGNED,
 )
 from prefold_core.dialects.stablehlo.gathering import gather
-from prefold_core.dialects.stablehlo.indexing import unless_in_order, with_signed_indices
-from prefold_core.dialects.stablehlo.limits import (
-    factors_fit_result,
-    has_elements,
-    ordered_by_bits,
-    plain_einsum,
-    static_shapes,
-    whole_bytes,
-)
+from prefold_core.dialects.stablehlo.indexing import with_signed_indices
 from prefold_core.dialects.stablehlo.scattering import scatter
 from prefold_core.dialects.stablehlo.sorting import sort
 from prefold_core.dialects.table import ANY, EXACT, Limit, Row, Table, Tolerance
@@ -47,13 +40,15 @@ def _rows(
     types: frozenset[str],
     free: str = "",
     correction: Rule | None = None,
-    *limits: Limit,
+    *refusals: Limit,
     chosen: Mapping[str, list[str]] = {},
     tolerance: Tolerance = EXACT,
 ) -> list[Row]:
     """The `free` attributes may have any value that the op's verifier accepts."""
     attributes = {**dict.fromkeys(free.split(), ANY), **chosen}
-    return [Row(name, types, attributes, limits, correction, tolerance) for name in sorted(words(names, "stablehlo."))]
+    return [
+        Row(name, types, attributes, refusals, correction, tolerance) for name in sorted(words(names, "stablehlo."))
+    ]
 
 
 def comparison_attributes(dialect: str) -> dict[str, list[str]]:
@@ -75,16 +70,22 @@ _ARITHMETIC = [
     *_rows("minimum", ALL, "", elementwise.extreme("LT")),
     *_rows("clamp", ALL, "", elementwise.clamp),
     *_rows("ceil floor round_nearest_afz round_nearest_even", FLOATS),
-    *_rows("reduce_precision", IEEE_FLOATS, "exponent_bits mantissa_bits", elementwise.reduce_precision),
+    *_rows(
+        "reduce_precision",
+        IEEE_FLOATS,
+        "exponent_bits mantissa_bits",
+        elementwise.reduce_precision,
+        limits.static_shapes,
+    ),
     *_rows("is_finite", BOOLEAN | FLOATS, "", elementwise.is_finite),
-    *_rows("compare", ALL, "", elementwise.compare, ordered_by_bits, chosen=comparison_attributes("stablehlo")),
+    *_rows("compare", ALL, "", elementwise.compare, limits.ordered_by_bits, chosen=comparison_attributes("stablehlo")),
     *_rows("select", ALL),
     *_rows("and not or xor", BOOLEAN | INTEGERS),
     *_rows("count_leading_zeros popcnt shift_left shift_right_arithmetic shift_right_logical", INTEGERS),
     *_rows("complex", COMPLEX | {"f32", "f64"}),
     *_rows("imag real", FLOATS | COMPLEX),
     *_rows("convert", ALL, "", indexing.unchanged),
-    *_rows("bitcast_convert", ALL, "", elementwise.bitcast, whole_bytes),
+    *_rows("bitcast_convert", ALL, "", elementwise.bitcast, limits.whole_bytes),
 ]
 
 # No accuracy that an op can ask for is higher than the library's.
@@ -104,26 +105,25 @@ _FUNCTIONS = [
 
 _LAYOUTS = [
     *_rows("constant", ALL, "value"),
-    *_rows("iota dynamic_iota", NUMBERS, "iota_dimension", elementwise.iota),
-    *_rows("broadcast", ALL, "broadcast_sizes"),
-    *_rows("broadcast_in_dim", ALL, "broadcast_dimensions", unless_in_order("broadcast_dimensions")),
-    *_rows(
-        "dynamic_broadcast_in_dim", ALL, "broadcast_dimensions known_expanding_dimensions known_nonexpanding_dimensions"
-    ),
-    *_rows("transpose", ALL, "permutation", unless_in_order("permutation")),
+    *_rows("iota", NUMBERS, "iota_dimension", elementwise.iota),
+    *_rows("dynamic_iota", NUMBERS | INDEX, "iota_dimension", elementwise.iota),
+    *_rows("broadcast", ALL, "broadcast_sizes", None, limits.static_shapes),
+    *_rows("broadcast_in_dim", ALL, "broadcast_dimensions", indexing.broadcast),
+    *_rows("dynamic_broadcast_in_dim", ALL | INDEX, f"broadcast_dimensions {indexing.KNOWN_AXES}", indexing.broadcast),
+    *_rows("transpose", ALL, "permutation", indexing.transpose),
     *_rows("reshape", ALL, "", indexing.unchanged),
     *_rows("tuple", ALL),
     *_rows("get_tuple_element", ALL, "index", indexing.tuple_element),
-    *_rows("dynamic_reshape", ALL, "", indexing.dynamic_reshape),
-    *_rows("reverse", ALL, "dimensions"),
+    *_rows("dynamic_reshape", ALL | INDEX, "", indexing.dynamic_reshape),
+    *_rows("reverse", ALL, "dimensions", None, limits.static_reversal),
     *_rows("concatenate", ALL, "dimension", indexing.concatenate),
-    *_rows("set_dimension_size", ALL, "dimension", indexing.set_dimension_size, has_elements),
+    *_rows("set_dimension_size", ALL, "dimension", indexing.set_dimension_size, limits.has_elements),
     *_rows("get_dimension_size", ALL, "dimension", indexing.dimension_size),
     *_rows("pad", ALL, "edge_padding_low edge_padding_high interior_padding", indexing.pad),
-    *_rows("slice", ALL, "start_indices limit_indices strides"),
-    *_rows("real_dynamic_slice", ALL, "", with_signed_indices(slice(1, None))),
-    *_rows("dynamic_slice", ALL, "slice_sizes", indexing.dynamic_slice(1)),
-    *_rows("dynamic_update_slice", ALL, "", indexing.dynamic_slice(2)),
+    *_rows("slice", ALL, "start_indices limit_indices strides", None, limits.static_result),
+    *_rows("real_dynamic_slice", ALL | INDEX, "", with_signed_indices(slice(1, None))),
+    *_rows("dynamic_slice", ALL, "slice_sizes", indexing.dynamic_slice(1), limits.static_result),
+    *_rows("dynamic_update_slice", ALL, "", indexing.dynamic_slice(2), limits.static_shapes),
     *_rows("gather", ALL, "dimension_numbers slice_sizes indices_are_sorted", gather),
     *_rows("torch_index_select", ALL, "dim batch_dims", with_signed_indices(slice(1, None))),
 ]
@@ -137,26 +137,36 @@ _EINSUM = Tolerance(signed_zeros=False)
 
 # The specification leaves the order of the terms open. These take them in the interpreter's, so they agree exactly.
 _REDUCTIONS = [
-    *_rows("reduce", ALL, "dimensions", reductions.reduce),
+    *_rows("reduce", ALL, "dimensions", reductions.reduce, limits.axes_unless_static),
     *_rows(
-        "reduce_window", ALL - SCALE, f"{_WINDOW} base_dilations window_dilations", windows.reduce_window, static_shapes
+        "reduce_window",
+        ALL - SCALE,
+        f"{_WINDOW} base_dilations window_dilations",
+        windows.reduce_window,
+        limits.static_shapes,
     ),
-    *_rows("select_and_scatter", ALL - SCALE, _WINDOW, windows.select_and_scatter, static_shapes),
-    *_rows("dot", ALL, "precision_config", None, factors_fit_result),
-    *_rows("dot_general", ALL, "dot_dimension_numbers precision_config", reductions.contraction, factors_fit_result),
-    *_rows("einsum", FLOATS, "einsum_config", reductions.contraction, plain_einsum, tolerance=_EINSUM),
-    *_rows("unary_einsum", FLOATS, "einsum_config", None, plain_einsum, tolerance=_EINSUM),
-    *_rows("convolution", ALL - SCALE, _CONVOLUTION, windows.convolution, factors_fit_result, static_shapes),
+    *_rows("select_and_scatter", ALL - SCALE, _WINDOW, windows.select_and_scatter, limits.static_shapes),
+    *_rows("dot", ALL, "precision_config", None, limits.factors_fit_result),
+    *_rows(
+        "dot_general", ALL, "dot_dimension_numbers precision_config", reductions.contraction, limits.factors_fit_result
+    ),
+    *_rows("einsum", FLOATS, "einsum_config", reductions.contraction, limits.plain_einsum, tolerance=_EINSUM),
+    *_rows("unary_einsum", FLOATS, "einsum_config", None, limits.plain_einsum, tolerance=_EINSUM),
+    *_rows(
+        "convolution", ALL - SCALE, _CONVOLUTION, windows.convolution, limits.factors_fit_result, limits.static_shapes
+    ),
 ]
 
 _LOOPS = [
     *_rows("return", ALL),
     *_rows("map", ALL, "dimensions"),
-    *_rows("while", ALL, "", control_flow.while_loop),
-    *_rows("if", ALL, "", control_flow.conditional),
-    *_rows("case", ALL, "", control_flow.switch),
-    *_rows("sort", ALL, "dimension is_stable", sort, static_shapes),
-    *_rows("scatter", ALL, "scatter_dimension_numbers indices_are_sorted unique_indices", scatter, static_shapes),
+    *_rows("while", ALL, "", control_flow.while_loop, limits.same_types_throughout),
+    *_rows("if", ALL, "", control_flow.conditional, limits.same_types_throughout),
+    *_rows("case", ALL, "", control_flow.switch, limits.same_types_throughout),
+    *_rows("sort", ALL, "dimension is_stable", sort, limits.static_shapes),
+    *_rows(
+        "scatter", ALL, "scatter_dimension_numbers indices_are_sorted unique_indices", scatter, limits.static_shapes
+    ),
 ]
 
 TABLE = Table([*_ARITHMETIC, *_FUNCTIONS, *_LAYOUTS, *_REDUCTIONS, *_LOOPS])

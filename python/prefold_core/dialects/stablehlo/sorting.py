@@ -1,7 +1,14 @@
 """`sort` as loops."""
 
 from prefold_core.dialects.rewriting import from_text
-from prefold_core.dialects.stablehlo.loop_text import element_at, index_constants, joined, names, region_call
+from prefold_core.dialects.stablehlo.loop_text import (
+    element_at,
+    index_block,
+    index_constants,
+    joined,
+    names,
+    region_call,
+)
 from prefold_core.ir.bindings import Operation, Value
 
 
@@ -12,7 +19,7 @@ def sort(op: Operation) -> list[Value]:
     length, types, rank = shape[axis], [value.type for value in op.operands], len(shape)
     passes = max(0, length - 1).bit_length()
     order = f"tensor<{''.join(f'{size}x' for size in shape)}index>"
-    arguments = ", ".join(f"%i{a}: index" for a in range(rank))
+    block = index_block("i", rank)
 
     def at(position: str) -> str:
         return ", ".join(position if a == axis else f"%i{a}" for a in range(rank))
@@ -58,14 +65,14 @@ def sort(op: Operation) -> list[Value]:
           scf.yield {result} : {order} }}"""
         result, room = f"%rows{a}", f"%room{a}"
     gathers = "\n".join(
-        f"""%r{n} = tensor.generate {{ ^element({arguments}):
+        f"""%r{n} = tensor.generate {{ {block}
           %position = tensor.extract %final[{at(f"%i{axis}")}] : {order}
           %value = tensor.extract %{n}[{at("%position")}] : {type}
           tensor.yield %value : {type.element_type} }} : {type}"""
         for n, type in enumerate(types)
     )
     body = f"""{index_constants([*shape, passes])}
-        %start = tensor.generate {{ ^element({arguments}): tensor.yield %i{axis} : index }} : {order}
+        %start = tensor.generate {{ {block} tensor.yield %i{axis} : index }} : {order}
         %final = scf.for %pass = %c0 to %c{passes} step %c1 iter_args(%sorted = %start) -> {order} {{
           %width = arith.shli %c1, %pass : index
           %double = arith.addi %width, %width : index

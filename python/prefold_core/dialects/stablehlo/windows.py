@@ -8,9 +8,19 @@ from math import prod
 from typing import NamedTuple
 
 from prefold_core.dialects.rewriting import create, inlined
-from prefold_core.dialects.stablehlo.building import Builder, array_of, element_of, listed, structure_of, tensor_of
+from prefold_core.dialects.stablehlo.building import (
+    Builder,
+    array_of,
+    element_of,
+    listed,
+    retyped,
+    structure_of,
+    tensor_of,
+)
+from prefold_core.dialects.stablehlo.loop_text import joined, names, region_call, returning
 from prefold_core.dialects.stablehlo.reductions import promote_operands
 from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.walking import attributes_of
 
 
 class _Slide(NamedTuple):
@@ -42,29 +52,40 @@ def _slides(op: Operation, counts: Sequence[int], sizes: Sequence[int], dilation
     return list(map(_Slide, counts, sizes, *steps, padding[::2], padding[1::2], reversals))
 
 
-def _windows(op: Operation, source: Value, padding: Value, slides: Sequence[_Slide]) -> Value:
-    """A layout with an axis for each of the source's that chooses the window, and then those inside the window."""
-    ir, build, rank, element = bindings_of(op).ir, Builder(op), len(slides), element_of(source)
-    shape = [slide.windows for slide in slides] + [slide.size for slide in slides]
-    if 0 in shape:
-        return build.constant(shape, element, 0)
-    padded = build.make(
+def _padded(build: Builder, source: Value, padding: Value, slides: Sequence[_Slide]) -> Value:
+    return build.make(
         "pad",
-        tensor_of(map(_Slide.padded, slides, source.type.shape), element),
+        tensor_of(map(_Slide.padded, slides, source.type.shape), element_of(source)),
         source,
         padding,
         edge_padding_low=array_of(slide.low for slide in slides),
         edge_padding_high=array_of(slide.high for slide in slides),
         interior_padding=array_of(slide.base_dilation - 1 for slide in slides),
     )
-    loops, type = [f"d{n}" for n in range(2 * rank)], tensor_of(shape, element)
-    read = map(_Slide.position, slides, loops[:rank], loops[rank:])
-    maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(results)})>" for results in (read, loops))
-    kinds = ", ".join(['"parallel"'] * len(loops))
-    holder = ir.Module.parse(
+
+
+def _loop_nest(slides: Sequence[_Slide], operands: Sequence[str], inner: str) -> str:
+    """The attributes of a `linalg.generic` whose loops choose a window, and then, as `inner` ones, a place in it."""
+    windows, places = ([f"{name}{axis}" for axis in range(len(slides))] for name in "wp")
+    indexed_by = {
+        "position": list(map(_Slide.position, slides, windows, places)),
+        "window": windows,
+        "place": places,
+        "both": windows + places,
+    }
+    maps = [f"affine_map<({', '.join(windows + places)}) -> ({', '.join(indexed_by[role])})>" for role in operands]
+    kinds = ['"parallel"'] * len(slides) + [f'"{inner}"'] * len(slides)
+    return f"{{indexing_maps = [{', '.join(maps)}], iterator_types = [{', '.join(kinds)}]}}"
+
+
+def _windows(op: Operation, padded: Value, slides: Sequence[_Slide]) -> Value:
+    """A layout with an axis for each of the operand's that chooses the window, and then those inside the window."""
+    element = element_of(padded)
+    type = tensor_of([slide.windows for slide in slides] + [slide.size for slide in slides], element)
+    holder = bindings_of(op).ir.Module.parse(
         f"""func.func @windows(%padded: {padded.type}) -> {type} {{
           %room = tensor.empty() : {type}
-          %windows = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
+          %windows = linalg.generic {_loop_nest(slides, ["position", "both"], "parallel")}
               ins(%padded : {padded.type}) outs(%room : {type}) {{
             ^element(%read: {element}, %unread: {element}): linalg.yield %read : {element}
           }} -> {type}
@@ -73,21 +94,34 @@ def _windows(op: Operation, source: Value, padding: Value, slides: Sequence[_Sli
     return inlined(holder.body.operations[0].regions[0].blocks[0], [padded])[0]
 
 
-def _reduction(op: Operation, sources: Sequence[Value], inits: Sequence[Value], counts: Sequence[int]) -> Operation:
-    """A `reduce` of each of the op's windows, which still needs its region."""
-    slides = _slides(op, counts, listed(op, "window_dimensions"), "window_dilations", "base_dilations")
-    windows = [_windows(op, source, init, slides) for source, init in zip(sources, inits, strict=True)]
-    types, inside = [tensor_of(counts, element_of(init)) for init in inits], range(len(counts), 2 * len(counts))
-    return Builder(op).with_region("reduce", types, [*windows, *inits], dimensions=array_of(inside))
-
-
 def reduce_window(op: Operation) -> Sequence[Value]:
-    count = len(op.results)
+    """One structured op, since compiled code would store all the windows: a cumulative sum's are as long as it is."""
+    build, count, sizes = Builder(op), len(op.results), listed(op, "window_dimensions")
     promote_operands(op, range(count), range(count, 2 * count))
-    operands = list(op.operands)
-    reduction = _reduction(op, operands[:count], operands[count:], op.results[0].type.shape)
-    op.regions[0].blocks[0].append_to(reduction.regions[0])
-    return list(reduction.results)
+    slides = _slides(op, op.results[0].type.shape, sizes, "window_dilations", "base_dilations")
+    for n, result in enumerate(op.results):
+        op.operands[n] = _padded(build, op.operands[n], op.operands[count + n], slides)
+        op.operands[count + n] = build.spread(op.operands[count + n], result)
+    types, window = [value.type for value in op.operands], tensor_of(sizes, "i8")
+    elements = list(map(element_of, op.results))
+    cells = [tensor_of([], element) for element in elements]
+    new, old = (", ".join(f"%{side}{n}: {element}" for n, element in enumerate(elements)) for side in ("new", "old"))
+    wrapped = (
+        f"%{s}_cell{n} = tensor.from_elements %{s}{n} : {cells[n]}" for s in ("old", "new") for n in range(count)
+    )
+    roles = ["position"] * count + ["place"] + ["window"] * count
+    lines = [
+        f"%window = arith.constant dense<0> : {window}",  # gives the inner loops their sizes
+        f"%r:{count} = linalg.generic {_loop_nest(slides, roles, 'reduction')}",
+        f"ins({names('', count)}, %window : {joined(types[:count])}, {window})",
+        f"outs({', '.join(f'%{count + n}' for n in range(count))} : {joined(types[count:])}) {{",
+        f"^element({new}, %unread: i8, {old}):",
+        *wrapped,
+        region_call(0, "next", f"{names('old_cell', count)}, {names('new_cell', count)}", joined(cells * 2), cells),
+        *(f"%value{n} = tensor.extract %next#{n}[] : {cells[n]}" for n in range(count)),
+        f"linalg.yield {names('value', count)} : {joined(elements)} }} -> ({joined(types[count:])})",
+    ]
+    return returning(op, "\n".join(lines))
 
 
 def _selected_places(op: Operation) -> Value:
@@ -95,7 +129,9 @@ def _selected_places(op: Operation) -> Value:
     ir, build, (operand, source, _) = bindings_of(op).ir, Builder(op), op.operands
     flat = build.make("iota", tensor_of([prod(operand.type.shape)], "i64"), iota_dimension="0 : i64")
     unused, nowhere = build.constant([], element_of(operand), 0), build.constant([], "i64", -1)
-    reduction = _reduction(op, [operand, build.reshape(flat, operand.type.shape)], [unused, nowhere], source.type.shape)
+    operands = [operand, build.reshape(flat, operand.type.shape), unused, nowhere]
+    types = [retyped(source, element_of(operand)), retyped(source, "i64")]
+    reduction = build.with_region("reduce_window", types, operands, **attributes_of(op))
     block = ir.Block.create_at_start(reduction.regions[0], [unused.type, nowhere.type] * 2)
     with ir.InsertionPoint(block):
         best, best_place, other, other_place = block.arguments
@@ -138,7 +174,7 @@ def convolution(op: Operation) -> Sequence[Value]:
     (batch, *_, features), sizes = image.type.shape, kernel.type.shape[1:-1]
     counts = [shape[axis] for axis in numbers.output_spatial_dimensions]
     slides = [_Slide(batch), *_slides(op, counts, sizes, "rhs_dilation", "lhs_dilation"), _Slide(1, features)]
-    windows = _windows(op, image, build.constant([], element, 0), slides)
+    windows = _windows(op, _padded(build, image, build.constant([], element, 0), slides), slides)
 
     batch_groups, feature_groups = (op.attributes[f"{kind}_group_count"].value for kind in ("batch", "feature"))
     groups, spatial = batch_groups * feature_groups, len(counts)
