@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from prefold_core.dialects.table import EXACT
+from prefold_core.references.agreement import first_difference
 from tests.support.builder import blob_text, trailer
 from tests.support.floats import NARROW
 from tests.support.folding import fold
@@ -150,7 +152,8 @@ def combining(name, element):
 
 def convolution(window, groups):
     counts = f"batch_group_count = 1 : i64, feature_group_count = {groups} : i64"
-    return f"stablehlo.convolution(%a, %b) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {{{window}}} {{{counts}}}"
+    axes = "[b, 0, f]x[0, i, o]->[b, 0, f]"
+    return f"stablehlo.convolution(%a, %b) dim_numbers = {axes}, window = {{{window}}} {{{counts}}}"
 
 
 INFINITY, NAN, LARGEST = "0x7F800000", "0x7FC00000", 2**64 - 1
@@ -163,7 +166,7 @@ SELECT = """({ ^bb0(%x: tensor<i32>, %y: tensor<i32>):
     %p = stablehlo.compare GE, %x, %y : (tensor<i32>, tensor<i32>) -> tensor<i1>
     stablehlo.return %p : tensor<i1> },"""
 
-# Each has the op, its result's type, its operands, and its value. The stock lowering gets all wrong, or lacks them.
+# Each has the op, its result's type, its operands, and its value. The stock lowering is wrong on most, or lacks them.
 CORRECTED = {
     "boolean add": ("stablehlo.add %a, %b", "2xi1", ["[true, false] : 2xi1"] * 2, np.array([True, False])),
     "boolean sum": (
@@ -192,12 +195,6 @@ CORRECTED = {
         "2xui8",
         ["[3, 2] : 2xui8", "[201, 128] : 2xui8"],
         np.uint8([pow(3, 201, 256), 0]),
-    ),
-    "unsigned clamp": (
-        "stablehlo.clamp %a, %b, %c",
-        "2xui8",
-        ["5 : ui8", "[200, 1] : 2xui8", "9 : ui8"],
-        np.uint8([9, 5]),
     ),
     "complex maximum": ("stablehlo.maximum %a, %b", "2xcomplex<f32>", PAIR, np.complex64([1 + 3j, 1 + 5j])),
     "complex order": ("stablehlo.compare GE, %a, %b", "2xi1", PAIR, np.array([False, True])),
@@ -265,8 +262,7 @@ CORRECTED = {
         np.int32([0, 30, 0, 40]),
     ),
     "empty part": ("stablehlo.concatenate %a, %b, dim = 0", "2xi8", [" : 0xi8", "[1, 2] : 2xi8"], np.int8([1, 2])),
-    "NaN is no infinity": ('"chlo.is_inf"(%a)', "i1", ["0x7F : f8E4M3FN"], np.array(False)),
-    "high product": ('"chlo.mulhi"(%a, %b)', "ui64", [f"{LARGEST} : ui64"] * 2, np.uint64(LARGEST - 1)),
+    "largest is finite": ('"chlo.is_inf"(%a)', "i1", ["6.0 : f4E2M1FN"], np.array(False)),
     "infinity of another group": (
         f'"chlo.ragged_dot"(%a, %b, %c) {{ragged_dot_dimension_numbers = #chlo.ragged_dot<{RAGGED}>}}',
         "2x1xf32",
@@ -280,6 +276,25 @@ CORRECTED = {
 def test_corrections(tmp_path, name):
     op, result, operands, expected = CORRECTED[name]
     fold(tmp_path, one_op(op, result, *operands), policy="all").assert_returns(np.asarray(expected))
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16", "f32", "f64"])
+@pytest.mark.parametrize(
+    "name", ["stablehlo.abs", "stablehlo.divide", "stablehlo.sign", "stablehlo.sqrt", "chlo.square"]
+)
+@np.errstate(all="ignore")
+def test_real_results_are_exact_where_complex_ones_have_a_tolerance(tmp_path, name, element):
+    functions = {"sign": lambda x: np.copysign(np.sign(x), x)}
+    function = functions.get(short := name.partition(".")[2]) or getattr(np, short)
+    edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-7, 1e-40, 1e-310, 6e4, 3e38, 1e308]
+    dtype = NARROW.get(element) or element.replace("f", "float")
+    values = np.append(edges, np.random.default_rng(0).normal(0, 9, 40)).astype(dtype)
+    operands = np.meshgrid(values, values)[: 1 + (short == "divide")]
+    expected, type = function(*operands), f"{len(values)}x{len(values)}x{element}"
+    literals = (f'"0x{operand.tobytes().hex()}" : {type}' for operand in operands)
+    text = one_op(f'"{name}"({", ".join(["%a", "%b"][: len(operands)])})', type, *literals)
+    result = np.frombuffer(fold(tmp_path, text).results[0], values.dtype).reshape(expected.shape)
+    assert first_difference([result], [[expected]], EXACT) is None
 
 
 def test_steps_of_a_callee_do_not_cancel(tmp_path):

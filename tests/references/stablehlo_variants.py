@@ -1,19 +1,20 @@
 """The same cases in other surroundings, which take other paths through the lowering and the engines."""
 
 import zlib
+from functools import partial
 
 import numpy as np
 
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.dialects.rewriting import create
 from prefold_core.dialects.stablehlo.elements import INDEX
-from prefold_core.errors import Refusal
 from prefold_core.ir.inline_data import write_inline
 from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import ops_inside
+from prefold_core.lowering.scratch import entered
 from prefold_core.numerics.arrays import from_numpy
-from prefold_core.references.reference import find_reference
-from prefold_core.tensors.worker import run_in_worker
+from prefold_core.references.reference import NoAnswer, find_reference
+from prefold_core.workers.worker import Crash, Task, Worker
 from tests.references.cases import tensor_type
 from tests.references.harness import SEED, check_row
 from tests.support.folding import MLIR
@@ -86,22 +87,38 @@ def _is_valid(op):
         return False
 
 
+def _parsed(name, case):
+    MLIR.load_rare_dialects(name.startswith)
+    return MLIR.ir.Module.parse(case.text)
+
+
+def _answer(name, case, session):
+    with entered(session, MLIR):
+        try:
+            return find_reference(dialect_of(name).name).evaluate(_parsed(name, case), case.operands)
+        except NoAnswer:
+            return None
+
+
+def _varied(variant, generator, row, worker, rng, element):
+    case = generator(row, rng, element)
+    if case is None or not case.is_defined:
+        return None
+    try:
+        expected = case.expected or worker.run(partial(_answer, row.name, case), Task("the reference", 60))
+    except Crash:
+        return None
+    with MLIR.context():
+        module = _parsed(row.name, case)
+        variant(ops_inside(module.operation)[0], case.operands, rng)
+        return expected and case._replace(text=module.operation.get_asm(print_generic_op_form=True), expected=expected)
+
+
 def check_variant(variant, generator, row):
     """On a few of the row's types. The reference sees the plain case."""
-    reference = find_reference(dialect_of(row.name).name)
-
-    def generate(rng, element):
-        case = generator(row, rng, element)
-        if case is None or not case.is_defined:
-            return None
-        with MLIR.context():
-            MLIR.load_rare_dialects(lambda dialect: row.name.startswith(dialect))
-            module, expected = MLIR.ir.Module.parse(case.text), case.expected
-            if expected is None:
-                (expected,) = run_in_worker([lambda _: reference.evaluate(module, case.operands)])
-            variant(ops_inside(module.operation)[0], case.operands, rng)
-            text = module.operation.get_asm(print_generic_op_form=True)
-            return None if isinstance(expected, Refusal) else case._replace(text=text, expected=expected)
-
-    rng = np.random.default_rng([SEED, zlib.crc32(row.name.encode())])
-    check_row(row._replace(types=rng.choice(sorted(row.types - INDEX), _TYPES_OF_A_ROW).tolist()), generate)
+    rng, worker = np.random.default_rng([SEED, zlib.crc32(row.name.encode())]), Worker()
+    types = rng.choice(sorted(row.types - INDEX), _TYPES_OF_A_ROW).tolist()
+    try:
+        check_row(row._replace(types=types), partial(_varied, variant, generator, row, worker))
+    finally:
+        worker.stop()

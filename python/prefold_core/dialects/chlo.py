@@ -17,7 +17,6 @@ from prefold_core.dialects.stablehlo.elements import (
     FLOATS,
     IEEE_FLOATS,
     INTEGERS,
-    SIGNED,
     TOTALLY_ORDERED,
 )
 from prefold_core.dialects.stablehlo.elementwise import as_core, in_core
@@ -60,12 +59,6 @@ def _infinity_test(direction: str) -> Rule:
         return [build.apply("and", has_sign, in_core(op, "math.isinf", [value]))]
 
     return rule
-
-
-def _high_product(op: Operation) -> Sequence[Value]:
-    """The lowering needs a type of twice the width."""
-    name = "arith.mulsi_extended" if element_of(op.results[0]) in SIGNED else "arith.mului_extended"
-    return [in_core(op, name, op.operands, results=2)]
 
 
 def _conjugate(op: Operation) -> Sequence[Value] | None:
@@ -113,7 +106,7 @@ TABLE = Table(
         Row("chlo.is_inf", BOOLEAN | FLOATS, correction=_infinity_test("NE")),
         Row("chlo.is_neg_inf", BOOLEAN | FLOATS, correction=_infinity_test("LT")),
         Row("chlo.is_pos_inf", BOOLEAN | FLOATS, correction=_infinity_test("GT")),
-        Row("chlo.mulhi", INTEGERS, correction=_high_product),
+        Row("chlo.mulhi", INTEGERS),
         Row("chlo.square", FLOATS | COMPLEX, tolerance=COMPLEX_LIBRARY),
         Row(
             "chlo.ragged_dot",

@@ -22,11 +22,6 @@ _PREFIX = "stablehlo."
 _FUNCTION_OPS = words("func.call func.func func.return")
 _LACKING = words("broadcast einsum real_dynamic_slice set_dimension_size torch_index_select unary_einsum", _PREFIX)
 _SUMMING = words("convolution dot dot_general", _PREFIX)
-# These come from the C library, whose last bits are its own.
-_LIBRARY = words(
-    "atan2 cbrt cosine exponential exponential_minus_one log log_plus_one logistic power rsqrt sine tan tanh", _PREFIX
-)
-_COMPLEX_LIBRARY = _LIBRARY | words("abs divide sign sqrt", _PREFIX)
 # On complex numbers it computes these by formulas that cancel, and can lose every digit.
 _CANCELLING = words("exponential_minus_one log_plus_one logistic power", _PREFIX)
 
@@ -36,13 +31,6 @@ def _element(op: Operation, value: Value) -> Element:
     if type is None or type.static_shape is None:
         raise NoAnswer(f"the interpreter lacks values of type {value.type}")
     return type.element
-
-
-def _is_from_library(op: Operation) -> bool:
-    if op.name not in _COMPLEX_LIBRARY:
-        return False
-    element = _element(op, op.operands[0])
-    return element.is_complex or (element.is_float and op.name in _LIBRARY)
 
 
 def _has_nan(array: Array) -> bool:
@@ -67,7 +55,6 @@ def _require_neutral_start(op: Operation, operands: Sequence[Array]) -> None:
 
 def _require_answer(module: Module, operands: Sequence[Array]) -> None:
     ops = [op for op in all_ops(module.operation)[1:] if op.name not in _FUNCTION_OPS]
-    is_alone = sum(op.name != "stablehlo.constant" for op in ops) == 1 and len(ops_inside(module.operation)) == 1
     for op in ops:
         if op.name in _LACKING or not op.name.startswith(_PREFIX):
             raise NoAnswer(f"the interpreter lacks '{op.name}'")
@@ -78,8 +65,6 @@ def _require_answer(module: Module, operands: Sequence[Array]) -> None:
             raise NoAnswer("the interpreter ignores the total order")
         if op.name in _CANCELLING and elements[0].is_complex:
             raise NoAnswer(f"the interpreter only approximates '{op.name}' on complex numbers")
-        if _is_from_library(op) and not is_alone:
-            raise NoAnswer(f"other ops could magnify the last bits of '{op.name}', which are open")
         if op.name in _SUMMING and any(0 in value.type.shape for value in (*op.operands, *op.results)):
             raise NoAnswer(f"the interpreter aborts on '{op.name}' with empty tensors")
         if op.name == "stablehlo.sort":

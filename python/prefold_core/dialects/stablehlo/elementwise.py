@@ -94,14 +94,12 @@ def extreme(direction: str) -> Rule:
 
 
 def clamp(op: Operation) -> Sequence[Value] | None:
-    """The lowering has the fault of its `maximum`, and takes unsigned integers for signed ones."""
+    """The lowering has the fault of its `maximum`."""
     build, (least, value, most) = Builder(op), op.operands
-    if element_of(value) in SIGNED | FLOATS:
+    if element_of(value) not in COMPLEX:
         return None
     least, most = (bound if bound.type.rank else build.spread(bound, value) for bound in (least, most))
-    if element_of(value) in COMPLEX:
-        return [as_result(op, _complex_extreme(build, "LT", _complex_extreme(build, "GT", value, least), most))]
-    return [as_result(op, build.apply("minimum", build.apply("maximum", value, least), most))]
+    return [as_result(op, _complex_extreme(build, "LT", _complex_extreme(build, "GT", value, least), most))]
 
 
 def sign(op: Operation) -> Sequence[Value] | None:
