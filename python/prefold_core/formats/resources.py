@@ -12,6 +12,7 @@ class Blob(NamedTuple):
     alignment: int
     data: Tensor
     offset: int | None = None  # in the input, for messages
+    is_inline: bool = False  # the file has it as `dense<...>` in its op, and only MLIR sees a resource there
 
 
 class Group(NamedTuple):
