@@ -176,8 +176,9 @@ def region(name, draw, prefix):
 
 def in_branch(rng, name, draw):
     """The op inside a `cond_if`, which compiled code evaluates. Some operands are constants that folders could see."""
+    share = 0.4 * draw.is_defined  # a splat has its value even at an index out of range
     operands = [
-        o._replace(is_inline=True) if isinstance(o, Tensor) and rng.random() < 0.4 else o for o in draw.operands
+        o._replace(is_inline=True) if isinstance(o, Tensor) and rng.random() < share else o for o in draw.operands
     ]
     branch, condition = region(name, draw._replace(operands=operands), "b"), tensor(rng, (), "i1")
     inputs = [condition, *_arguments(operands)]

@@ -7,9 +7,12 @@ import pytest
 
 from prefold_core.dialects.core import words
 from prefold_core.dialects.tosa import TABLE
+from prefold_core.references.reference import NoAnswer
+from prefold_core.references.tosa import REFERENCE
 from tests.references import tosa_elementwise, tosa_reductions, tosa_structure
 from tests.references.harness import check_row
-from tests.references.tosa_cases import Tensor, as_case, in_branch
+from tests.references.tosa_cases import Draw, Tensor, as_case, in_branch, stored
+from tests.support.folding import MLIR
 
 MODEL_TYPES = words("i1 i8 i16 i32 i64 f16 bf16 f32 f8E4M3FN f8E5M2")
 # The ops for which the model lacks some of those.
@@ -52,3 +55,10 @@ def test_against_the_model(name):
     lacking = words(" ".join(types for types, names in LACKING.items() if name in words(names, "tosa.")))
     row = TABLE[name]
     check_row(row._replace(types=row.types & MODEL_TYPES - lacking), partial(generate, name, True))
+
+
+def test_the_model_is_overruled_where_it_rounds_twice():
+    a = Tensor(np.array([(1 << 24) + (1 << 16) + 1], "i4"), "i32")
+    case = as_case("tosa.cast", Draw([a], [stored(a.exact, "bf16")]))
+    with MLIR.context(), pytest.raises(NoAnswer, match="f32 first"):
+        REFERENCE.evaluate(MLIR.ir.Module.parse(case.text), case.operands)

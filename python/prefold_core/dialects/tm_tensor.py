@@ -32,7 +32,7 @@ def _total_of_short_scan(op: Operation) -> Sequence[Value] | None:
     source, _, init = op.operands
     if not (source.type.has_static_shape and init.type.has_static_shape) or _scan_length(op) > 1:
         return None
-    if _scan_length(op) == 0 or not op.attributes["inclusive"].value:
+    if 0 in source.type.shape or not op.attributes["inclusive"].value:
         return [cloned(op, {}).results[0], init]
     rank, sizes = source.type.rank, list(source.type.shape)
     body = f"""%total = tensor.extract_slice %0{[0] * rank} {sizes} {[1] * rank} : {source.type} to {init.type}

@@ -100,11 +100,26 @@ def _loaded(path: Path, type: ValueType) -> Array:
     )
 
 
+@np.errstate(all="ignore")
+def _require_trusted(module: Module, operands: Sequence[Array]) -> None:
+    """Raises NoAnswer where the model's own rounding errors would look like a wrong fold."""
+    for op in all_ops(module.operation):
+        if op.name == "tosa.cast" and [str(v.type.element_type) for v in (*op.operands, *op.results)] == [
+            "i32",
+            "bf16",
+        ]:
+            if not operands or any(np.abs(operand.astype(np.float64)).max() > 1 << 24 for operand in operands):
+                raise NoAnswer("the model rounds a large i32 to f32 first, and then again to bf16")
+        elif op.name in ("tosa.fft2d", "tosa.rfft2d") and not sum(np.abs(operand).sum() for operand in operands) < 1e6:
+            raise NoAnswer("the model's terms do not cancel in the spectrum of so large a signal")
+
+
 def _evaluate(module: Module, operands: Sequence[Array], precisely: bool = False) -> list[Array]:
     types, block = TypeReader(bindings_of(module)), ops_inside(module.operation)[0].regions[0].blocks[0]
     for argument in block.arguments:
         _static_type(types, argument)
     results = [_static_type(types, value) for value in list(block.operations)[-1].operands]
+    _require_trusted(module, operands)
     inputs = [f"TosaInput_{number}" for number in range(len(operands))]
     outputs = [f"TosaOutput_{number}" for number in range(len(results))]
     with TemporaryDirectory(prefix="prefold-tosa-") as name:

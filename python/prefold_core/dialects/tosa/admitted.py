@@ -42,19 +42,20 @@ def _named(names: str, like: Row) -> list[Row]:
 def _scalar_condition(op: Operation) -> None:
     """A branch's or a loop's condition may have any shape of one element, but the lowering only takes rank 0."""
     user = op if op.name == "tosa.cond_if" else list(op.regions[0].blocks[0].operations)[-1].operation
-    if (condition := user.operands[0]).type.rank:
+    if (condition := user.operands[0]).type.has_rank and condition.type.rank:
         with bindings_of(op).ir.InsertionPoint(user):
             (user.operands[0],) = create(op, "tensor.collapse_shape", ["tensor<i1>"], [condition], reassociation="[]")
 
 
 _STRUCTURE = [
-    *_named("identity reshape slice tile", Row("", _MOVED)),
+    *_named("identity reshape slice", Row("", _MOVED)),
     *_named("cond_if while_loop", Row("", _COMPILED, {}, [ranked], _scalar_condition)),
     Row("tosa.yield", _COMPILED),
     *_named("concat reverse", Row("", _MOVED, _AXIS)),
     Row("tosa.const", _MOVED, {"values": ANY}),
     Row("tosa.transpose", _MOVED, {"perms": ANY}),
-    Row("tosa.pad", _MOVED, limits=[limits.no_negative_padding]),
+    Row("tosa.pad", _MOVED, limits=[limits.sizes_from(0)]),
+    Row("tosa.tile", _MOVED, limits=[limits.sizes_from(1)]),
     Row("tosa.const_shape", frozenset(), {"values": ANY}),
     Row("tosa.dim", _MOVED, _AXIS, [limits.defined_shape], as_constant_shape),
     *rows(
@@ -152,11 +153,11 @@ _AVERAGE_POOL = Row(
 # The floor is for the terms that cancel, which the sums' own rule does not find in a spectrum.
 _FOURIER = Row(
     "tosa.rfft2d",
-    words("f32 f64"),
+    words("f32"),
     {"local_bound": _FLAG},
     [static, one_type],
     written(reductions.fourier),
-    Tolerance(ulps=4, floor=1024, signed_zeros=False),
+    Tolerance(ulps=1, floor=1, signed_zeros=False),
 )
 _REDUCTIONS = [
     *_named("reduce_all reduce_any", Row("", _BOOLEAN, _AXIS)),

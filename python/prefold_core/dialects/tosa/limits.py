@@ -18,6 +18,9 @@ def ranked(op: Operation) -> str | None:
     for value in _tensors(op):
         if not (str(value.type).startswith("tensor") and value.type.has_rank) or 0 in value.type.shape:
             return f"on {value.type}"
+    for value in *_tensors(op), *op.results:
+        if element_of(value).startswith("!"):  # such as a quantised type, in a region
+            return f"on {value.type}"
     return None
 
 
@@ -62,8 +65,15 @@ def defined_shape(op: Operation) -> str | None:
     return "with sizes that give no shape" if known_integers(op.results[0]) is None else None
 
 
-def no_negative_padding(op: Operation) -> str | None:
-    return known(1)(op) or ("with negative padding" if min(integers(op.operands[1]), default=0) < 0 else None)
+def sizes_from(least: int) -> Limit:
+    """Of a padding or of a tiling, in which the lowering would take -1 for a dynamic size."""
+
+    def limit(op: Operation) -> str | None:
+        return known(1)(op) or (
+            f"with a size below {least}" if min([least, *integers(op.operands[1])]) < least else None
+        )
+
+    return limit
 
 
 def product_shift(op: Operation) -> str | None:

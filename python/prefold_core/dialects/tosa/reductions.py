@@ -256,7 +256,8 @@ def fourier(w: Writer, op: Operation, *parts: Term) -> list[Term]:
         cosine, sine = w.op("math.cos", angle), w.op("math.sin", angle)
         found = w.op("mulf", real, sine if is_imaginary else cosine)
         if imaginary is None:
-            return found
+            is_half_turn = w.compare("eq", w.op("remsi", w.op("muli", steps, 2), height * width), 0)
+            return w.select(is_half_turn, 0, found) if is_imaginary else found  # that sine is exactly zero
         return w.op("addf", found, w.op("mulf", imaginary, cosine if is_imaginary else w.op("negf", sine)))
 
     inputs = [(part, loops([0, 3, 4])) for part in parts]

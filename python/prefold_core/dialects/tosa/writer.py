@@ -188,7 +188,7 @@ class Writer(Scalars):
         """A static tensor with `value` around it, and between elements that are `steps` apart."""
         sizes = tensor.static_sizes
         whole = [a + (size - 1) * step + 1 + b for a, size, step, b in zip(low, sizes, steps, high, strict=True)]
-        if whole == sizes:
+        if whole == sizes and not any(low):
             return tensor
         background = self.full(value, tensor.element, whole)
         text = f"tensor.insert_slice {tensor} into {background}{list(low)} {sizes} {list(steps)} : {tensor.type} into"
