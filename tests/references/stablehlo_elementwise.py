@@ -118,6 +118,8 @@ def _replace(operands, where, value):
 def _by_mpmath(name, operands):
     for operand in operands:
         operand.data[...] /= 8  # so that no power overflows
+        if name == "logistic":  # the specification's formula cancels near the poles, at odd multiples of pi
+            operand.data.imag = np.fmod(operand.data.imag, 2)
     with mpmath.workprec(200):
         values = np.frompyfunc(lambda *z: complex(_BY_MPMATH[name](*map(mpmath.mpc, z))), len(operands), 1)
         return [tensor(values(*map(widened, operands)), operands[0].element).data]
