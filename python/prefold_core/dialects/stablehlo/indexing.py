@@ -46,7 +46,9 @@ def dynamic_slice(first_index: int) -> Rule:
 
 def concatenate(op: Operation) -> Sequence[Value]:
     """The lowering computes each element, and reads from empty operands."""
-    return [Builder(op).make("tensor.concat", op.results[0].type, *op.operands, dim=op.attributes["dimension"])]
+    axis = op.attributes["dimension"]
+    parts = [part for part in op.operands if part.type.shape[axis.value]] or op.operands
+    return [Builder(op).make("tensor.concat", op.results[0].type, *parts, dim=axis)]
 
 
 def set_dimension_size(op: Operation) -> Sequence[Value] | None:

@@ -24,6 +24,11 @@ def static_reversal(op: Operation) -> str | None:
     return "along an axis of dynamic size" if is_dynamic else None
 
 
+def static_cropping(op: Operation) -> str | None:
+    crops = min([0, *listed(op, "edge_padding_low"), *listed(op, "edge_padding_high")]) < 0
+    return "with negative padding of a dynamic shape" if crops and static_shapes(op) else None
+
+
 def axes_unless_static(op: Operation) -> str | None:
     return None if listed(op, "dimensions") or not static_shapes(op) else "over no axes of a dynamic shape"
 

@@ -119,7 +119,7 @@ _LAYOUTS = [
     *_rows("concatenate", ALL, "dimension", indexing.concatenate),
     *_rows("set_dimension_size", ALL, "dimension", indexing.set_dimension_size, limits.has_elements),
     *_rows("get_dimension_size", ALL, "dimension", indexing.dimension_size),
-    *_rows("pad", ALL, "edge_padding_low edge_padding_high interior_padding", indexing.pad),
+    *_rows("pad", ALL, "edge_padding_low edge_padding_high interior_padding", indexing.pad, limits.static_cropping),
     *_rows("slice", ALL, "start_indices limit_indices strides", None, limits.static_result),
     *_rows("real_dynamic_slice", ALL | INDEX, "", with_signed_indices(slice(1, None))),
     *_rows("dynamic_slice", ALL, "slice_sizes", indexing.dynamic_slice(1), limits.static_result),
