@@ -20,7 +20,8 @@ def static_result(op: Operation) -> str | None:
 
 
 def static_reversal(op: Operation) -> str | None:
-    is_dynamic = any(op.operands[0].type.is_dynamic_dim(axis) for axis in listed(op, "dimensions"))
+    types = op.operands[0].type, op.results[0].type
+    is_dynamic = any(type.is_dynamic_dim(axis) for type in types for axis in listed(op, "dimensions"))
     return "along an axis of dynamic size" if is_dynamic else None
 
 
