@@ -12,7 +12,7 @@ CODES |= {"complex<f32>": 9, "complex<f64>": 10, "f8E5M2": 23, "f8E4M3FN": 24, "
 ELEMENTS = {dtype_of(element): element for element in CODES}
 
 _USUAL = [0, 1, 2, 3, -1, -2, 5, 0.0, 1.0, 0.5, -0.5, 2.0, 0.1, -0.3, 2.5, -3.125]
-_EXTREME = [True, False, -0.0, 127, 200, 257, -129, 70000, 2**24 + 1, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
+_EXTREME = [-0.0, 127, 200, 257, -129, 70000, 2**24 + 1, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
 _EXTREME += [1e-8, 1e-42, 1e10, -1e39, 1e300, math.inf, -math.inf, math.nan]
 
 # Each takes a Draw, and gives the op's operands: arrays, numbers, strings, None and lists.

@@ -18,6 +18,7 @@ from prefold_core.dialects.torch.tensors import (
     padded,
     require_shape,
     reshaped,
+    retyped,
     sliced,
 )
 
@@ -57,8 +58,8 @@ def _roll(x: Tensor, shifts: Sequence[Size], dims: Sequence[int]) -> Tensor:
 def _slice_scatter(x: Tensor, part: Tensor, dim: int, start: Size | None, end: Size | None, step: Size) -> Tensor:
     axis = x.axis(dim)
     first, length, step = span(x.shape[axis], start, end, step)
-    require_shape(part.shape, x.resized(axis, length))
-    return overwritten(x, converted(part, x.element), axis, first, step)
+    require_shape(part.shape, shape := x.resized(axis, length))
+    return overwritten(x, retyped(converted(part, x.element), shape), axis, first, step)
 
 
 @defines("select_scatter", STORED)

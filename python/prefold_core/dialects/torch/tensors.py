@@ -1,7 +1,6 @@
 """Tensors in the written code, and the ops of the tensor dialect on them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import mul
 
@@ -12,21 +11,12 @@ from prefold_core.dialects.torch.scalars import Scalar, Size, as_index, is_liter
 Sizes = Sequence[Size]
 
 
-@dataclass(frozen=True, eq=False)
 class Tensor:
     """A builtin tensor, with the element type that torch gives it."""
 
-    name: str
-    shape: Sizes
-    element: str
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def type(self) -> str:
-        return tensor_type(self.shape, self.element)
+    def __init__(self, name: str, shape: Sizes, element: str) -> None:
+        self.name, self.shape, self.element = name, shape, element
+        self.rank, self.type = len(shape), tensor_type(shape, element)
 
     def axis(self, dim: int) -> int:
         return wrapped_axis(dim, self.rank)
@@ -144,7 +134,7 @@ def sliced(x: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> T
 def overwritten(x: Tensor, part: Tensor, axis: int, start: Size, step: Size = 1) -> Tensor:
     if is_empty(part.shape):
         return x
-    part, box = retyped(part, x.resized(axis, part.shape[axis])), _box(x, axis, start, part.shape[axis], step)
+    box = _box(x, axis, start, part.shape[axis], step)
     return _made(f"tensor.insert_slice {part.name} into {x.name}{box} : {part.type} into", x.shape, x.element)
 
 
