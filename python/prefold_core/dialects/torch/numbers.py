@@ -7,7 +7,7 @@ from typing import Any
 
 from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import BOOL, LONG, STANDARD, STORED, integer_range, is_float
-from prefold_core.dialects.torch.scalars import Number, Scalar, Size, cast, choose, element_of, fitted, require
+from prefold_core.dialects.torch.scalars import Number, Scalar, Size, cast, choose, element_of, fitted, magnitude, require
 from prefold_core.dialects.torch.tensors import Sizes, Tensor, count_of, element_at
 
 NO_TENSORS: frozenset[str] = frozenset()
@@ -70,13 +70,18 @@ def _dividing(function: Callable[[Any, Any], Any], a: Number, b: Number) -> Any:
     return function(a, b)
 
 
+def _remainder(a: Size, b: Size) -> Size:
+    require(magnitude(b) < 2**62, "with a divisor on which eager overflows")
+    return a % b
+
+
 for _names, _function in {
     "add add.int add.float add.float_int": operator.add,
     "sub sub.int sub.float": operator.sub,
     "mul mul.int mul.float mul.float_int mul.int_float": operator.mul,
     "neg.int neg.float": operator.neg,
     "floordiv.int": partial(_dividing, operator.floordiv),
-    "remainder.int": partial(_dividing, operator.mod),
+    "remainder.int": partial(_dividing, _remainder),
     **{f"{name}.int": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
 }.items():
     defines(_names, NO_TENSORS)(partial(_on_either, _function))

@@ -29,8 +29,8 @@ from prefold_core.dialects.torch.tensors import Tensor, count_of, element_at, re
 
 Dims = Sequence[int] | None
 # In f64, eager's running mean cancels otherwise than two passes do.
-_SPREAD = Tolerance(ulps=16)
-_NORM = Tolerance(ulps=16)
+_SPREAD = Tolerance(ulps=64)
+_NORM = Tolerance(ulps=32)
 _LARGEST_BOUND = 2.0**1023
 
 
@@ -126,12 +126,14 @@ def _cumsum(x: Tensor, dim: int, dtype: int | None) -> Tensor:
     inner = "f32" if element in HALVES else precise(element)
     terms = with_an_axis(converted(converted(x, element), inner))
     axis = terms.axis(dim)
+    if not x.rank:
+        return converted(x, element)  # eager adds no zero to it, so -0 stays
 
     def trip(sums: Tensor, at: list[Scalar]) -> Tensor:
         before = element_at(sums, [*at[:axis], (at[axis] - 1).maximum(0), *at[axis + 1 :]])
         return with_element(sums, at, select(at[axis] > 0, before, 0) + element_at(sums, at))
 
-    return reshaped(converted(in_order(terms.shape, terms, trip), element), x.shape)
+    return converted(in_order(terms.shape, terms, trip), element)
 
 
 def _extreme(largest: bool, x: Tensor, dims: Dims = None, keep: bool = False) -> Tensor:

@@ -124,15 +124,20 @@ def _box(x: Tensor, axis: int, start: Size, length: Size, step: Size) -> str:
     return f"{_mixed(starts)} {_mixed(x.resized(axis, length))} {_mixed(steps)}"
 
 
+def _is_at_end(x: Tensor, axis: int, start: Size) -> bool:
+    """The verifier rejects such a start, even if the length turns out to be zero."""
+    return isinstance(start, int) and is_literally(x.shape[axis], start)
+
+
 def sliced(x: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> Tensor:
-    shape = x.resized(axis, length)
+    shape = x.resized(axis, 0 if _is_at_end(x, axis, start) else length)
     if is_empty(shape):
         return blank(shape, x.element)
     return _made(f"tensor.extract_slice {x.name}{_box(x, axis, start, length, step)} : {x.type} to", shape, x.element)
 
 
 def overwritten(x: Tensor, part: Tensor, axis: int, start: Size, step: Size = 1) -> Tensor:
-    if is_empty(part.shape):
+    if is_empty(part.shape) or _is_at_end(x, axis, start):
         return x
     box = _box(x, axis, start, part.shape[axis], step)
     return _made(f"tensor.insert_slice {part.name} into {x.name}{box} : {part.type} into", x.shape, x.element)
