@@ -7,7 +7,17 @@ from typing import Any
 
 from prefold_core.dialects.torch.definitions import defines
 from prefold_core.dialects.torch.elements import BOOL, LONG, STANDARD, STORED, integer_range, is_float
-from prefold_core.dialects.torch.scalars import Number, Scalar, Size, cast, choose, element_of, fitted, magnitude, require
+from prefold_core.dialects.torch.scalars import (
+    Number,
+    Scalar,
+    Size,
+    cast,
+    choose,
+    element_of,
+    fitted,
+    magnitude,
+    require,
+)
 from prefold_core.dialects.torch.tensors import Sizes, Tensor, count_of, element_at
 
 NO_TENSORS: frozenset[str] = frozenset()
