@@ -184,3 +184,18 @@ def test_verify_names_the_first_wrong_element(tmp_path, monkeypatch):
     with pytest.raises(prefold.PrefoldError, match=r"in.mlir:\d+:\d+: .*\[1\] folded to 0xFFFFFFFF.* 0x00000000"):
         fold(tmp_path, text, verify=True)
     assert not (tmp_path / "out.mlir").exists()
+
+
+def test_a_bf16_denormal_that_is_only_moved_keeps_its_bits(tmp_path):
+    text = """func.func @main() -> tensor<4xbf16> {
+      %w = arith.constant dense<[0x0001, 0x8003, 0x7FC1, 0x0040]> : tensor<4xbf16>
+      %first = arith.constant 0x0005 : bf16
+      %c0 = arith.constant 0 : index %c1 = arith.constant 1 : index %c4 = arith.constant 4 : index
+      %r:2 = scf.for %i = %c0 to %c4 step %c1 iter_args(%all = %w, %last = %first) -> (tensor<4xbf16>, bf16) {
+        %x = tensor.extract %all[%i] : tensor<4xbf16>
+        %is_second = arith.cmpi eq, %i, %c1 : index
+        %y = arith.select %is_second, %x, %last : bf16
+        %next = tensor.insert %y into %all[%i] : tensor<4xbf16>
+        scf.yield %next, %x : tensor<4xbf16>, bf16 }
+      return %r#0 : tensor<4xbf16> }"""
+    fold(tmp_path, text, verify=True).assert_returns(np.array([0x0005, 0x8003, 0x8003, 0x7FC1], "u2"))

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from prefold_core.compiled import guards
 from prefold_core.compiled.hardening import ENTRY, Hardener
 from prefold_core.compiled.scalar_code import DECLARATIONS, FUEL, FUEL_GLOBAL
 from prefold_core.dialects import core
+from prefold_core.dialects.rewriting import create
 from prefold_core.errors import Unfoldable, too_much_work, undefined, unsupported
 from prefold_core.ir.bindings import Bindings, Module
 from prefold_core.ir.types import TypeReader, ValueType
@@ -174,6 +176,28 @@ def _with_entry(bindings: Bindings, function: Function) -> Module:
     return module
 
 
+def _hold_bf16_as_bits(bindings: Bindings, module: Module) -> None:
+    """Once only LLVM ops are left. On x86, a bf16 that crosses blocks is narrowed again, which flushes denormals."""
+    ir = bindings.ir
+
+    def as_bits(type: object) -> object:
+        return ir.Type.parse(re.sub(r"(?<![\w.])((?:\d+x)*)bf16", r"\1i16", str(type)))
+
+    for op in all_ops(module.operation):
+        arguments = (argument for region in op.regions for block in region.blocks for argument in block.arguments)
+        for value in (*op.results, *arguments):
+            if "bf16" not in str(value.type) or op.name == "llvm.mlir.global":
+                continue
+            if op.name == "llvm.mlir.constant":
+                with ir.InsertionPoint(op):
+                    (bits,) = create(op, "llvm.bitcast", [as_bits(value.type)], [op.clone().results[0]])
+                value.replace_all_uses_with(bits)
+            else:
+                value.set_type(as_bits(value.type))
+        if op.name == "llvm.func":
+            op.attributes["function_type"] = ir.TypeAttr.get(as_bits(op.attributes["function_type"].value))
+
+
 class Compiled:
     def __init__(self, bindings: Bindings, function: Function, session: Session) -> None:
         module = _with_entry(bindings, function)
@@ -196,6 +220,8 @@ class Compiled:
         scratch.run_stages(
             bindings, ["buffer-deallocation-pipeline, convert-bufferization-to-memref", _TO_LLVM], module
         )
+        if "bf16" in str(function.source):
+            _hold_bf16_as_bits(bindings, module)
 
         self._function, self._seeds, self._seed = function, _SEEDS if seeded else _SEEDS[:1], 0
         self._engine = bindings.module("execution_engine").ExecutionEngine(
