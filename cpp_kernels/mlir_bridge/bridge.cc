@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 
 #include <exception>
 #include <string>
@@ -10,7 +11,8 @@
 #include <vector>
 
 #include "cpp_kernels/mlir_bridge/c_api.h"
-#include "cpp_kernels/mlir_bridge/searches.h"
+#include "cpp_kernels/mlir_bridge/scanner.h"
+#include "cpp_kernels/mlir_bridge/walks.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -39,6 +41,26 @@ nb::list Wrap(const std::vector<Handle>& handles, nb::handle like) {
   for (const Handle handle : handles) wrapped.append(Wrap(handle, like));
   return wrapped;
 }
+
+// Python holds a handle as its address.
+nb::object AsNumber(Handle handle) { return nb::steal(PyLong_FromVoidPtr(handle.pointer)); }
+Handle AsHandle(nb::handle address) { return {reinterpret_cast<void*>(nb::cast<uintptr_t>(address))}; }
+
+nb::tuple AsNumbers(const Handles& handles) {
+  auto numbers = nb::steal<nb::tuple>(PyTuple_New(handles.size()));
+  if (!numbers.is_valid()) throw nb::python_error();
+  for (size_t at = 0; at < handles.size(); ++at)
+    PyTuple_SetItem(numbers.ptr(), at, AsNumber(handles[at]).release().ptr());
+  return numbers;
+}
+
+Handles AsHandles(nb::iterable addresses) {
+  Handles handles;
+  for (nb::handle address : addresses) handles.push_back(AsHandle(address));
+  return handles;
+}
+
+nb::bytes AsBytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 Text AsText(const std::string& text) { return {text.data(), text.size()}; }
 
@@ -88,14 +110,35 @@ class Bridge {
       api_.OpPrintingFlagsElideLargeResourceString(flags, 0);
     }
     std::string text;
-    const auto append = [](Text piece, void* all) { static_cast<std::string*>(all)->append(piece.data, piece.size); };
-    api_.OperationPrintWithFlags(op, flags, append, &text);
+    api_.OperationPrintWithFlags(op, flags, AppendText, &text);
     api_.OpPrintingFlagsDestroy(flags);
-    return nb::bytes(text.data(), text.size());
+    return AsBytes(text);
   }
 
   nb::object DenseData(nb::handle op, const std::string& name, size_t item, size_t count) const {
-    Handle attribute = api_.OperationGetAttributeByName(Unwrap(op, "Operation"), AsText(name));
+    return Elements(AttributeAddress(op, name), item, count);
+  }
+
+  nb::object AttributeAddress(nb::handle op, const std::string& name) const {
+    return AsNumber(api_.OperationGetAttributeByName(Unwrap(op, "Operation"), AsText(name)));
+  }
+
+  nb::object PrintedResource(nb::handle address) const {
+    const Handle attribute = AsHandle(address);
+    if (!attribute || !api_.AttributeIsADenseResourceElements(attribute)) return nb::none();
+    std::string text;
+    api_.AttributePrint(attribute, AppendText, &text);
+    return AsBytes(text);
+  }
+
+  nb::bytes PrintedLocation(nb::handle op) const {
+    std::string text;
+    api_.LocationPrint(api_.OperationGetLocation(AsHandle(op)), AppendText, &text);
+    return AsBytes(text);
+  }
+
+  nb::object Elements(nb::handle address, size_t item, size_t count) const {
+    Handle attribute = AsHandle(address);
     if (!attribute) return nb::none();
     // A scalar goes through a tensor of it, since the getters for floats lose NaN payloads.
     if (api_.AttributeIsAFloat(attribute) || api_.AttributeIsAInteger(attribute))
@@ -131,19 +174,26 @@ class Bridge {
     if (api_.BlockArgumentSetLocation) api_.OperationWalk(Unwrap(root, "Operation"), visit, &walk, 0);
   }
 
-  nb::list OpsNamed(nb::handle root, nb::callable has_name) const {
+  nb::list OpsNamed(nb::iterable roots, nb::callable has_name, nb::handle like) const {
     const auto test = [&](std::string_view name) { return nb::cast<bool>(has_name(name)); };
-    return Wrap(OpsWhere(api_, Unwrap(root, "Operation"), test), root);
+    return Wrap(OpsWhere(api_, AsHandles(roots), test), like);
   }
 
-  nb::dict ArgumentFree(nb::handle root, nb::callable counted, int deepest) const {
-    ArgumentFreeOps ops(api_, [&](auto... op) { return nb::cast<intptr_t>(counted(op...)); });
-    ops.Search(Unwrap(root, "Operation"), deepest);
-    nb::dict found;
-    for (const auto& [parent, inside] : ops.inside)
-      found[nb::cast(reinterpret_cast<uintptr_t>(parent))] = Wrap(inside, root);
-    return found;
+  nb::tuple OutsideUsesOf(nb::iterable ops, nb::iterable conditional) const {
+    const OutsideUses found = FindOutsideUses(api_, AsHandles(ops), AsHandles(conditional));
+    return nb::make_tuple(AsNumbers(found.escaping), AsNumbers(found.unused));
   }
+
+  nb::tuple Dead(nb::iterable suspects, nb::iterable harmless, nb::callable may_go) const {
+    const auto ask = [&](Handle op) { return nb::cast<bool>(may_go(AsNumber(op))); };
+    return AsNumbers(DeadOps(api_, AsHandles(suspects), AsHandles(harmless), ask));
+  }
+
+  void Erase(nb::iterable ops) const {
+    for (const Handle op : AsHandles(ops)) api_.OperationDestroy(op);
+  }
+
+  const CApi& api() const { return api_; }
 
  private:
   Handle TensorOf(Handle element) const { return api_.RankedTensorTypeGet(0, nullptr, element, Handle{nullptr}); }
@@ -159,25 +209,65 @@ class Bridge {
 
   void NameSourceOf(Handle op, Text name) const {
     api_.OperationSetLocation(op, Named(api_.OperationGetLocation(op), name));
-    for (intptr_t region = 0; region < api_.OperationGetNumRegions(op); ++region) {
-      for (Handle block = api_.RegionGetFirstBlock(api_.OperationGetRegion(op, region)); block;
-           block = api_.BlockGetNextInRegion(block)) {
-        for (intptr_t position = 0; position < api_.BlockGetNumArguments(block); ++position) {
-          const Handle argument = api_.BlockGetArgument(block, position);
-          api_.BlockArgumentSetLocation(argument, Named(api_.ValueGetLocation(argument), name));
-        }
+    ForEachBlock(api_, op, [&](Handle block) {
+      for (intptr_t position = 0; position < api_.BlockGetNumArguments(block); ++position) {
+        const Handle argument = api_.BlockGetArgument(block, position);
+        api_.BlockArgumentSetLocation(argument, Named(api_.ValueGetLocation(argument), name));
       }
-    }
+    });
   }
 
   CApi api_;
+};
+
+// A Scanner whose answers are Python's tuples.
+class OpScanner {
+ public:
+  OpScanner(const Bridge& bridge, nb::callable describe)
+      : api_(bridge.api()), scanner_(api_, [describe](auto... op) {
+          const auto [read, data, hides] = nb::cast<std::tuple<intptr_t, std::string, bool>>(describe(op...));
+          return OpKind{read, data, hides};
+        }) {}
+
+  nb::tuple ArgumentFreeOps(nb::handle root, int deepest) {
+    Handle too_deep{nullptr};
+    nb::list rows;
+    for (const ScannedOp& op : scanner_.ArgumentFreeOps(Unwrap(root, "Operation"), deepest, too_deep))
+      rows.append(Row(op));
+    return nb::make_tuple(rows, AsNumber(too_deep));
+  }
+
+  nb::tuple Scan(nb::handle op) { return Row(scanner_.Scan(Unwrap(op, "Operation"))); }
+
+  nb::list Mentions(nb::handle root) {
+    nb::list found;
+    for (const Mention& each : scanner_.Mentions(Unwrap(root, "Operation")))
+      found.append(nb::make_tuple(AsBytes(*each.text), each.as_data, each.otherwise));
+    return found;
+  }
+
+ private:
+  nb::tuple Row(const ScannedOp& scanned) const {
+    Handles results;
+    for (intptr_t position = 0; position < api_.OperationGetNumResults(scanned.op); ++position)
+      results.push_back(api_.OperationGetResult(scanned.op, position));
+    return nb::make_tuple(AsNumber(scanned.op), scanned.form, AsNumber(scanned.data), AsNumbers(scanned.inputs),
+                          AsNumbers(results), scanned.inside);
+  }
+
+  const CApi& api_;
+  Scanner scanner_;
 };
 
 }  // namespace
 
 NB_MODULE(prefold_bridge, m) {
   nb::set_leak_warnings(false);  // a Bridge lives as long as the process
-  m.def("address_of", [](nb::handle op) { return reinterpret_cast<uintptr_t>(Unwrap(op, "Operation").pointer); });
+  m.def("address_of", [](nb::handle object) {
+    const auto capsule = nb::cast<nb::capsule>(object.attr("_CAPIPtr"));
+    return AsNumber({PyCapsule_GetPointer(capsule.ptr(), capsule.name())});
+  });
+  m.def("object_at", [](nb::handle address, nb::handle like) { return Wrap(AsHandle(address), like); });
   nb::class_<Bridge>(m, "Bridge")
       .def(nb::init<const std::string&>(), "library"_a)
       .def("has_c_api", &Bridge::HasCApi)
@@ -187,9 +277,20 @@ NB_MODULE(prefold_bridge, m) {
       .def("dense_data", &Bridge::DenseData, "op"_a, "name"_a, "item_size"_a, "count"_a)
       .def("plain_attribute", &Bridge::PlainAttribute, "op"_a, "name"_a, "like"_a)
       .def("set_dense", &Bridge::SetDense, "op"_a, "name"_a, "type"_a, "data"_a)
-      .def("ops_where", &Bridge::OpsNamed, "root"_a, "has_name"_a)
-      .def("argument_free_ops", &Bridge::ArgumentFree, "root"_a, "counted"_a, "deepest"_a)
+      .def("attribute_address", &Bridge::AttributeAddress, "op"_a, "name"_a)
+      .def("elements", &Bridge::Elements, "attribute"_a, "item_size"_a, "count"_a)
+      .def("printed_resource", &Bridge::PrintedResource, "attribute"_a)
+      .def("printed_location", &Bridge::PrintedLocation, "op"_a)
+      .def("ops_where", &Bridge::OpsNamed, "roots"_a, "has_name"_a, "like"_a)
+      .def("outside_uses", &Bridge::OutsideUsesOf, "ops"_a, "conditional"_a)
+      .def("dead_ops", &Bridge::Dead, "suspects"_a, "harmless"_a, "may_go"_a)
+      .def("erase", &Bridge::Erase, "ops"_a)
       .def("name_source", &Bridge::NameSource, "root"_a, "name"_a);
+  nb::class_<OpScanner>(m, "Scanner")
+      .def(nb::init<const Bridge&, nb::callable>(), "bridge"_a, "describe"_a, nb::keep_alive<1, 2>())
+      .def("argument_free_ops", &OpScanner::ArgumentFreeOps, "root"_a, "deepest"_a)
+      .def("scan", &OpScanner::Scan, "op"_a)
+      .def("mentions", &OpScanner::Mentions, "root"_a);
 }
 
 }  // namespace prefold

@@ -22,6 +22,12 @@ struct Text {
   size_t size;
 };
 
+struct NamedAttribute {
+  Handle name, attribute;
+};
+
+inline void AppendText(Text piece, void* all) { static_cast<std::string*>(all)->append(piece.data, piece.size); }
+
 using TextCallback = void (*)(Text, void*);
 using WalkCallback = int (*)(Handle, void*);
 
@@ -68,13 +74,16 @@ struct CApi {
   Function<__VA_ARGS__> name { library, "mlir" #name }
   PREFOLD_IMPORT(AttributeGetType, Handle(Handle));
   PREFOLD_IMPORT(AttributeIsADenseElements, bool(Handle));
+  PREFOLD_IMPORT(AttributeIsADenseResourceElements, bool(Handle));
   PREFOLD_IMPORT(AttributeIsAFloat, bool(Handle));
   PREFOLD_IMPORT(AttributeIsAInteger, bool(Handle));
+  PREFOLD_IMPORT(AttributePrint, void(Handle, TextCallback, void*));
   PREFOLD_IMPORT(BlockArgumentSetLocation, void(Handle, Handle));
   PREFOLD_IMPORT(BlockGetArgument, Handle(Handle, intptr_t));
   PREFOLD_IMPORT(BlockGetFirstOperation, Handle(Handle));
   PREFOLD_IMPORT(BlockGetNextInRegion, Handle(Handle));
   PREFOLD_IMPORT(BlockGetNumArguments, intptr_t(Handle));
+  PREFOLD_IMPORT(BlockGetTerminator, Handle(Handle));
   PREFOLD_IMPORT(DenseElementsAttrGetRawData, const void*(Handle));
   PREFOLD_IMPORT(DenseElementsAttrGetSplatValue, Handle(Handle));
   PREFOLD_IMPORT(DenseElementsAttrIsSplat, bool(Handle));
@@ -87,6 +96,9 @@ struct CApi {
   PREFOLD_IMPORT(LocationFileLineColRangeGetStartLine, int(Handle));
   PREFOLD_IMPORT(LocationGetContext, Handle(Handle));
   PREFOLD_IMPORT(LocationIsAFileLineColRange, bool(Handle));
+  PREFOLD_IMPORT(LocationPrint, void(Handle, TextCallback, void*));
+  PREFOLD_IMPORT(OpOperandGetNextUse, Handle(Handle));
+  PREFOLD_IMPORT(OpOperandGetOwner, Handle(Handle));
   PREFOLD_IMPORT(OpPrintingFlagsAssumeVerified, void(Handle));
   PREFOLD_IMPORT(OpPrintingFlagsCreate, Handle());
   PREFOLD_IMPORT(OpPrintingFlagsDestroy, void(Handle));
@@ -95,15 +107,23 @@ struct CApi {
   PREFOLD_IMPORT(OpPrintingFlagsEnableDebugInfo, void(Handle, bool, bool));
   PREFOLD_IMPORT(OpPrintingFlagsPrintGenericOpForm, void(Handle));
   PREFOLD_IMPORT(OpResultGetOwner, Handle(Handle));
+  PREFOLD_IMPORT(OperationDestroy, void(Handle));
+  PREFOLD_IMPORT(OperationGetAttribute, NamedAttribute(Handle, intptr_t));
   PREFOLD_IMPORT(OperationGetAttributeByName, Handle(Handle, Text));
+  PREFOLD_IMPORT(OperationGetBlock, Handle(Handle));
   PREFOLD_IMPORT(OperationGetLocation, Handle(Handle));
   PREFOLD_IMPORT(OperationGetName, Handle(Handle));
   PREFOLD_IMPORT(OperationGetNextInBlock, Handle(Handle));
+  PREFOLD_IMPORT(OperationGetNumAttributes, intptr_t(Handle));
   PREFOLD_IMPORT(OperationGetNumOperands, intptr_t(Handle));
   PREFOLD_IMPORT(OperationGetNumRegions, intptr_t(Handle));
   PREFOLD_IMPORT(OperationGetNumResults, intptr_t(Handle));
+  PREFOLD_IMPORT(OperationGetNumSuccessors, intptr_t(Handle));
   PREFOLD_IMPORT(OperationGetOperand, Handle(Handle, intptr_t));
+  PREFOLD_IMPORT(OperationGetParentOperation, Handle(Handle));
   PREFOLD_IMPORT(OperationGetRegion, Handle(Handle, intptr_t));
+  PREFOLD_IMPORT(OperationGetResult, Handle(Handle, intptr_t));
+  PREFOLD_IMPORT(OperationGetSuccessor, Handle(Handle, intptr_t));
   PREFOLD_IMPORT(OperationPrintWithFlags, void(Handle, Handle, TextCallback, void*));
   PREFOLD_IMPORT(OperationSetAttributeByName, void(Handle, Text, Handle));
   PREFOLD_IMPORT(OperationSetLocation, void(Handle, Handle));
@@ -112,7 +132,10 @@ struct CApi {
   PREFOLD_IMPORT(RankedTensorTypeGet, Handle(intptr_t, const int64_t*, Handle, Handle));
   PREFOLD_IMPORT(RegionGetFirstBlock, Handle(Handle));
   PREFOLD_IMPORT(TypeIsAShaped, bool(Handle));
+  PREFOLD_IMPORT(TypePrint, void(Handle, TextCallback, void*));
+  PREFOLD_IMPORT(ValueGetFirstUse, Handle(Handle));
   PREFOLD_IMPORT(ValueGetLocation, Handle(Handle));
+  PREFOLD_IMPORT(ValueGetType, Handle(Handle));
   PREFOLD_IMPORT(ValueIsAOpResult, bool(Handle));
 #undef PREFOLD_IMPORT
 };
