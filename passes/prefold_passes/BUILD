@@ -4,8 +4,8 @@ layer(
     name = "prefold_passes",
     imports = [".."],
     deps = [
-        "//python/prefold_core/evaluate",
-        "//python/prefold_core/rewrite",
+        "//python/prefold_core/transforms",
+        "//python/prefold_core/verification",
         "//python/prefold_runners",
     ],
 )

@@ -6,15 +6,14 @@ from prefold_core.formats.pieces import Pieces
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader
 from prefold_core.parameters.archive import Uncarried
-from prefold_core.rewrite.exporting import Exporter
+from prefold_core.transforms.export.exporter import Exporter
 from prefold_passes.options import Options
 
 
 def exported(program: Program, options: Options, path: str) -> Pieces:
     archive, format = program.parameters.archive, program.parameters.pack
     assert format
-    types = TypeReader(program.bindings, as_builtin_type)
-    tensors = Exporter(program, types, format, options.policy.small_bytes).export()
+    tensors = Exporter(program, format, options.policy.small_bytes).export()
     if too_long := [key for key in tensors if len(key.encode()) > format.LONGEST_READ_KEY]:
         more = f" and {len(too_long) - 1} more" if len(too_long) > 1 else ""
         cause = f"ggml refuses a key of over {format.LONGEST_READ_KEY} bytes, such as {too_long[0]!r}{more}"

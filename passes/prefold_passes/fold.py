@@ -1,103 +1,89 @@
-"""The fold pass: find the trees, ask the policy, evaluate, replace."""
+"""The fold pass: decide, apply the decision, and go on while there is a reason to."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from enum import Enum
 
-from prefold_core.analysis.graph import Node, Value
-from prefold_core.analysis.sunk import Sunk
-from prefold_core.errors import PrefoldError, Reason, Refusal
-from prefold_core.evaluate.plan import Plan
-from prefold_core.evaluate.results import Results
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.locations import place
-from prefold_core.ir.program import Program
-from prefold_core.policy.cut import Cut, Cutter
+from prefold_core.errors import Refusal
 from prefold_core.policy.settings import Policy
-from prefold_core.policy.timing import compile_time_bounds, is_sent_to_load_time
-from prefold_core.rewrite.budget import record_spent_bytes, spent_bytes
+from prefold_core.rewrite.budget import record_spent_bytes
 from prefold_core.rewrite.dead_ops import erase_dead_ops
-from prefold_core.rewrite.sinking import replace_with_sunk
 from prefold_core.rewrite.storage import Storage
-from prefold_core.tensors.tensor import Tensor
-from prefold_passes.decisions import Describer
-from prefold_passes.job import Job
-
-if TYPE_CHECKING:
-    from prefold_core.evaluate.verify import Verdict
+from prefold_passes.decision import Decision, decide
+from prefold_passes.description import Describer
+from prefold_passes.state import PassState
 
 
-def run(job: Job) -> bool:
-    return fold_trees(job, "fold", job.options.policy)
+class Again(Enum):
+    """Why another round could fold more. It runs now, so that a second run never does."""
+
+    CLOSED_REGIONS = "a loop or a branch was kept, and may hold trees of its own"
+    MOVED_LAYOUTS = "layouts moved onto narrow data"
+    ERASED_OTHERS = "run-time ops or callees died, and their constants lost users"
+    NEW_INPUTS = "what was kept has new constants for inputs, or shared its sources with what folded"
+    NEW_SPLATS = "an input of a kept op turned out to be a splat"
+    WAITING_WORK = "layouts may move, or trees go to load time, now that nothing else folds"
 
 
-def fold_trees(job: Job, name: str, policy: Policy, only_initializers: bool = False) -> bool:
-    program, options, changed = job.program, job.options, False
-    opaque: dict[Operation, Refusal] = {}  # loops and branches that were kept, and may hold trees of their own
+def run(state: PassState) -> bool:
+    return fold_trees(state, "fold", state.options.policy)
+
+
+def fold_trees(state: PassState, pass_name: str, policy: Policy, only_initializers: bool = False) -> bool:
+    """Says whether the module changed."""
+    closed: dict[int, Refusal] = {}
+    changed = False
     while True:
-        plan = job.plan(opaque)
-        graph, results = plan.graph, Results(plan, options.dry_run)
-        bounds = compile_time_bounds(graph, plan.measures, policy, bool(program.parameters.pack), only_initializers)
-        cutter = Cutter(graph, plan.measures, policy, program.name, bounds)
-        while not results.settle((cut := cutter.choose(plan.failures, spent_bytes(program))).folded):
-            pass
-
-        tensors = {value: results.tensors[value] for values in cut.folded.values() for value in values}
-        verified = _verified(program, plan, tensors) if options.verify else None
-        # Layouts move only in a round that folds nothing, when the narrow data is all constants.
-        sunk = _sunk(program, plan, cut, policy) if options.dry_run or not cut.folded else {}
-        sends = any(is_sent_to_load_time(why, policy) for why in cut.running.values())
-        if sends and (options.dry_run or not (cut.folded or sunk)) and _send_to_load_time(job, plan, cut, policy):
-            changed, opaque = True, {}
+        decision = decide(state, policy, closed, only_initializers)
+        if decision.sent and not state.options.dry_run:
+            _send_to_load_time(state, decision)
+            changed, closed = True, {}
             continue
-        job.record(name, Describer(program, plan, tensors, options.drawings).folding(cut, sunk, verified))
-        if options.dry_run:
+        describer = Describer(decision.plan, decision.cut, decision.tensors, state.options.drawings)
+        state.journal.record(pass_name, describer.folding(decision.sunk, decision.checks))
+        if state.options.dry_run:
             return False
-        closed = cut.closed_regions()
-        opaque |= closed
-
-        constants = job.constant_maker(graph)
-        constants.store_by_size(graph, options.storage is Storage.RESOURCES)
-        made = constants.replace(tensors)
-        for node, replacement in sunk.items():
-            replace_with_sunk(node, replacement, constants)
-        erased_others = erase_dead_ops(program, graph, [*cut.folded, *sunk], made)
-        record_spent_bytes(program, cut.spent)
-        changed |= bool(cut.folded or sunk)
-        # Another round runs if it could fold more, so that a second run never does.
-        splats = (value for value, tensor in tensors.items() if tensor.is_splat)
-        is_final = cut.final and not any(user in cut.running for value in splats for user in value.users)
-        if not (closed or sunk or (cut.folded and (erased_others or not is_final or sends or _widens(cut)))):
+        newly_closed = decision.cut.closed_regions(decision.plan.graph)
+        erased_others = _apply(state, decision)
+        closed |= newly_closed
+        changed |= bool(decision.cut.folded or decision.sunk)
+        if reason_for_another_round(decision, bool(newly_closed), erased_others) is None:
             return changed
 
 
-def _send_to_load_time(job: Job, plan: Plan, cut: Cut, policy: Policy) -> bool:
-    from prefold_passes.load_time import LoadTime
+def _apply(state: PassState, decision: Decision) -> bool:
+    """Says whether any op died that was not constant."""
+    graph, cut = decision.plan.graph, decision.cut
+    constants = state.constant_maker(graph)
+    constants.store_by_size(outline=state.options.storage is Storage.RESOURCES)
+    made = constants.replace(decision.tensors)
+    if decision.sunk:
+        from prefold_core.transforms.sinking.rebuilding import rebuild
 
-    load_time = LoadTime(job.program, plan)
-    sent = load_time.chosen(cut, policy)
-    if job.options.dry_run or not sent:
-        return False
-    load_time.move(sent, for_good=True)
-    return True
-
-
-def _widens(cut: Cut) -> bool:
-    return any(refusal and refusal.reason == Reason.WIDENING for refusal in cut.running.values())
-
-
-def _sunk(program: Program, plan: Plan, cut: Cut, policy: Policy) -> dict[Node, Sunk]:
-    if not _widens(cut):
-        return {}
-    from prefold_core.evaluate.sinking import plan_sinking
-
-    return dict(plan_sinking(plan, cut, policy, bool(program.parameters.pack)))
+        rebuild(graph, decision.sunk, constants)
+    unread_stores = [store for store, loads in graph.stores if cut.running.keys().isdisjoint(loads)]
+    others = erase_dead_ops(graph, [*(tree.root for tree in cut.folded), *decision.sunk], [*unread_stores, *made])
+    record_spent_bytes(state.program, cut.spent)
+    return others > 0
 
 
-def _verified(program: Program, plan: Plan, tensors: Mapping[Value, Tensor]) -> "dict[Node, Verdict]":
-    from prefold_core.evaluate.referee import Mismatch
-    from prefold_core.evaluate.verify import verify
+def _send_to_load_time(state: PassState, decision: Decision) -> None:
+    from prefold_core.transforms.load_time.hoisting import hoist
 
-    try:
-        return verify(plan, tensors)
-    except Mismatch as mismatch:
-        raise PrefoldError(place(mismatch.node.ops[0].location, program.name), str(mismatch)) from None
+    hoist(decision.plan, decision.sent, for_good=True)
+
+
+def reason_for_another_round(decision: Decision, closed_regions: bool, erased_others: bool) -> Again | None:
+    cut = decision.cut
+    if closed_regions:
+        return Again.CLOSED_REGIONS
+    if decision.sunk:
+        return Again.MOVED_LAYOUTS
+    if not cut.folded:
+        return None
+    if erased_others:
+        return Again.ERASED_OTHERS
+    if not cut.is_final:
+        return Again.NEW_INPUTS
+    kept_inputs = (decision.tensors.get(value) for node in cut.running for value in node.inputs)
+    if any(tensor and tensor.is_splat for tensor in kept_inputs):
+        return Again.NEW_SPLATS
+    return Again.WAITING_WORK if decision.waits_to_send or decision.widens else None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from prefold_core.sizes.analysis import Sizes
     from prefold_core.sizes.expression import Size
     from prefold_core.sizes.rules import register_size_rule
-    from prefold_passes.decisions import Tree
+    from prefold_passes.journal import TreeRecord as Tree
     from prefold_runners.build import include_folder
 
 __version__ = "0.2.0"
@@ -57,7 +57,7 @@ _HOMES = {
     "Report": "prefold.report",
     "Size": "prefold_core.sizes.expression",
     "Sizes": "prefold_core.sizes.analysis",
-    "Tree": "prefold_passes.decisions",
+    "Tree": "prefold_passes.journal",
     "Unfoldable": "prefold_core.errors",
     "as_pass": "prefold.embedding",
     "evaluate": "prefold.evaluation",
@@ -69,9 +69,10 @@ _HOMES = {
     "register_size_rule": "prefold_core.sizes.rules",
     "rewriting": "prefold_core.dialects.rewriting",
 }
+_INNER_NAMES = {"Tree": "TreeRecord"}
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'prefold' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_HOMES[name]), _INNER_NAMES.get(name, name))

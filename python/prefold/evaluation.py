@@ -1,5 +1,8 @@
 """Evaluates one op on NumPy arrays."""
 
+from prefold_core.analysis.constants import Inline
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.planning.planner import Planner
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -8,14 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prefold_core.analysis.finder import Finder
-from prefold_core.analysis.graph import Literal
 from prefold_core.analysis.marks import Marks
 from prefold_core.dialects.registry import as_builtin_type
 from prefold_core.errors import Unfoldable, unsupported
-from prefold_core.evaluate.plan import Plan
-from prefold_core.evaluate.results import Results
 from prefold_core.ir.bindings import Value, bindings_of
-from prefold_core.ir.held import HeldProgram
+from prefold_core.ir.held import held_program
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import producers_first
 from prefold_core.numerics.arrays import from_numpy, to_numpy
@@ -42,33 +42,27 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
         bindings.ir.Location.unknown(),
         closing(Workspace(available_cores())) as workspace,
     ):
-        finder = Finder(HeldProgram(op, workspace), TypeReader(bindings, as_builtin_type), Marks(), {})
+        planner = Planner(Inspector(held_program(op, workspace)), workspace, Policy())
+        finder, types = planner.finder(), planner.inspector.types
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):
             if operand is not None:
-                bits, type = _checked(finder.types.read(value.type), operand, position)
+                bits, type = _checked(types.read(value.type), operand, position)
                 if value not in given:
-                    finder.assume(value, Literal(in_memory(given.setdefault(value, bits), bits.dtype)), type)
+                    finder.assume(value, Inline(in_memory(given.setdefault(value, bits), bits.dtype)), type)
                 elif not np.array_equal(given[value], bits):
                     raise ValueError(
                         f"operand {position} is the same value as an earlier one, so must be the same array"
                     )
         for producer in producers_first(op, lambda producer: not all(r in given for r in producer.results))[:-1]:
-            finder.take(producer)
-        if not finder.take(op):
+            finder.take_op(producer)
+        if not finder.take_op(op):
             refusal = next((obstacle.refusal for obstacle in finder.graph().obstacles if obstacle.op == op), None)
-            raise (
-                Unfoldable(*refusal)
-                if refusal
-                else unsupported("it uses a value that is neither given nor constant", "Pass an array for it.")
-            )
-
-        values = [finder.constants[result] for result in op.results]
-        node, plan = values[0].node, Plan(bindings, finder.graph(), Policy(), workspace)
-        results = Results(plan)
-        if node in plan.failures or not results.settle({node: values}):
-            raise Unfoldable(*plan.failures[node])
-        return [to_numpy(workspace.array(results.tensors[value]), value.type.element) for value in values]
+            lacking = unsupported("it uses a value that is neither given nor constant", "Pass an array for it.")
+            raise Unfoldable(*refusal) if refusal else lacking
+        results = list(filter(None, map(finder.result_of, op.results)))
+        tensors = planner.tensors(planner.plan(finder.graph()), results)
+        return [to_numpy(workspace.array(tensor), value.type.element) for tensor, value in zip(tensors, results, strict=True)]
 
 
 def _checked(type: ValueType | None, operand: ArrayLike, position: int) -> tuple[Array, ValueType]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from prefold_passes.decisions import Tree
+from prefold_passes.journal import TreeRecord
 
 _VERSION = 1
 
@@ -26,13 +26,13 @@ def _printable(line: str) -> str:
     return line if line.isprintable() else ascii(line)[1:-1]
 
 
-def _as_json(tree: Tree) -> dict[str, Any]:
+def _as_json(tree: TreeRecord) -> dict[str, Any]:
     left_out = ["drawing", "checked_by", "caveat"] if tree.verified is None else ["drawing"]
     return {key: value for key, value in tree._asdict().items() if key not in left_out}
 
 
 class Report(NamedTuple):
-    trees: list[Tree]  # the folded ones first
+    trees: list[TreeRecord]  # the folded ones first
     bytes_before: int | None  # that the module's constants store; None if no pass looked at them
     bytes_after: int | None
     rewrites: dict[str, int]  # for each pass that is not about trees, how many it made
@@ -40,15 +40,15 @@ class Report(NamedTuple):
     warnings: tuple[str, ...] = ()  # each reads `place: warning: cause`
 
     @property
-    def folded(self) -> list[Tree]:
+    def folded(self) -> list[TreeRecord]:
         return [tree for tree in self.trees if tree.status == "folded"]
 
     @property
-    def hoisted(self) -> list[Tree]:
+    def hoisted(self) -> list[TreeRecord]:
         return [tree for tree in self.trees if tree.status == "hoisted"]
 
     @property
-    def kept(self) -> list[Tree]:
+    def kept(self) -> list[TreeRecord]:
         return [tree for tree in self.trees if tree.status == "kept"]
 
     @property

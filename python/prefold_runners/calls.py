@@ -1,4 +1,4 @@
-"""A manifest's routines as the fold pass sees them: each call is a job that waits until its results are needed."""
+"""A manifest's routines as the fold pass sees them: each call waits until its results are needed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -73,7 +73,7 @@ class _Routine:
                     f"C has no agreed way to pass a {type} to or from the routine '{self.entry.name}'",
                     "Pass it as a tensor of bytes.",
                 )
-        return _Job(self, inputs, operands, results, place).outputs
+        return _Call(self, inputs, operands, results, place).outputs
 
     def _can_pass(self, type: ValueType, by_value: bool, in_memory: bool) -> bool:
         element, is_python = type.element, self.entry.code.python and self.entry.host_code.python
@@ -83,7 +83,7 @@ class _Routine:
         return element.bits in (1, 8, 16, 32, 64) and not narrowed and not (element.is_complex and by_value)
 
 
-class _Job:
+class _Call:
     is_external = True
 
     def __init__(

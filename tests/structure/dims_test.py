@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import prefold
-from prefold_core.rewrite.size_values import Planned
+from prefold_core.transforms.dims.size_values import Planned
 from tests.support.builder import blob_text, trailer
 from tests.support.folding import MLIR, fold
 from tests.support.running import assert_same_bits, execute

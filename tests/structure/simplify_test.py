@@ -5,7 +5,7 @@ import pytest
 
 import prefold
 from prefold_passes import simplify
-from prefold_passes.job import Job
+from prefold_passes.state import PassState
 from tests.support.builder import Builder, blob_text, random_bits, trailer
 from tests.support.folding import fold
 from tests.support.running import assert_same_bits, execute
@@ -129,8 +129,8 @@ def test_a_chain_of_branches_takes_no_round_for_each(tmp_path, monkeypatch):
     )
     text = f"""func.func @main(%x: i32) -> i32 {{ %zero = arith.constant 0 : i32 %v0 = arith.constant 3 : i32
       {links} return %v200 : i32 }}"""
-    plans, plan = [], Job.plan
-    monkeypatch.setattr(Job, "plan", lambda *arguments: plans.append(None) or plan(*arguments))
+    plans, plan = [], PassState.plan
+    monkeypatch.setattr(PassState, "plan", lambda *given, **named: plans.append(None) or plan(*given, **named))
     fold(tmp_path, text).assert_returns(np.array(603, "i4"))
     assert len(plans) < 10
 

@@ -1,15 +1,15 @@
 """What the users of a constant value are."""
 
-from prefold_core.analysis.graph import Value
+from prefold_core.analysis.graph import Graph, Result
 from prefold_core.dialects.registry import dialect_of
 from prefold_core.ir.bindings import Operation, bindings_of
 
 _CONTRACTIONS = ("matmul", "matvec", "vecmat", "linalg.dot", "linalg.contract")
 
 
-def feeds_contraction(value: Value) -> bool:
+def feeds_contraction(graph: Graph, value: Result) -> bool:
     """Whether a contraction takes it as a factor."""
-    uses = (use for op in value.node.ops for use in op.results[value.position].uses)
+    uses = (use for op in graph.ops_of(value.node) for use in op.results[value.position].uses)
     return any(_is_factor(use.owner.operation, use.operand_number) for use in uses)
 
 

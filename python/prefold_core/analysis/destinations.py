@@ -15,7 +15,7 @@ from prefold_core.ir.walking import ops_named, producer_of
 
 FILLS = frozenset([core.FILL, "tensor.splat"])
 # Each result shares its memory with the first operand.
-_VIEWS = core.words("cast collapse_shape expand_shape extract_slice reshape", "tensor.")
+VIEWS = core.words("cast collapse_shape expand_shape extract_slice reshape", "tensor.")
 _MATERIALIZE = "bufferization.materialize_in_destination"
 # The core ops outside linalg that write into an operand, with its position. A loop may write into all that it carries.
 _WRITTEN_OPERAND = dict.fromkeys(core.words("insert insert_slice parallel_insert_slice scatter", "tensor."), 1) | {
@@ -70,7 +70,7 @@ def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
             found.update(op.operands[position] for position in partly_written_inits(op, types))
     for value in (values := list(found)):
         op = producer_of(value)
-        if op is not None and (op.name in _VIEWS or op.name.startswith(("arith.", "math."))):
+        if op is not None and (op.name in VIEWS or op.name.startswith(("arith.", "math."))):
             tensors = (
                 operand for operand in op.operands if (type := types.read(operand.type)) and type.kind == "tensor"
             )
@@ -79,16 +79,12 @@ def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
     return found
 
 
-def is_view(name: str) -> bool:
-    return name in _VIEWS
-
-
 def _uses_through_views(value: Value) -> Iterator[tuple[Operation, int]]:
     values = [value]
     for each in values:
         for use in each.uses:
             user, position = use.owner.operation, use.operand_number
-            if position == 0 and user.name in _VIEWS and user.results[0] not in values[:1]:
+            if position == 0 and user.name in VIEWS and user.results[0] not in values[:1]:
                 values.append(user.results[0])
             else:
                 yield user, position

@@ -1,295 +1,312 @@
-"""Adds ops to the constant graph, one at a time."""
+"""Adds ops to the constant graph, one row of the scanner at a time."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from prefold_core.analysis.signatures import Outline
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import NamedTuple
 
-from prefold_core.analysis.destinations import FILLS, OVERWRITTEN, Destination, destination_of_fill, is_view
-from prefold_core.analysis.graph import Graph, Literal, Node, Outline, Value
-from prefold_core.analysis.literals import read_literal
-from prefold_core.analysis.loads import Loads
+from prefold_bridge import address_of
+from prefold_core.analysis.constant_reader import ConstantReader, Reading
+from prefold_core.analysis.constants import Constant, Late, Resource
+from prefold_core.analysis.destinations import FILLS, OVERWRITTEN, VIEWS, Destination, destination_of_fill
+from prefold_core.analysis.forms import ConstantForm, CoreForm, Form, OtherForm, knows_its_sizes, read_form
+from prefold_core.analysis.graph import PLAIN, Graph, Leaf, Node, Result, Standing
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.marks import Mark, Marks
+from prefold_core.analysis.modifiers import Modifier, flattened, makes_modifiers, may_be_changed
+from prefold_core.analysis.nodes import NodeTable
 from prefold_core.analysis.obstacles import Obstacles
 from prefold_core.analysis.outlines import Outliner
-from prefold_core.analysis.reach import Reach
+from prefold_core.analysis.reach import Reach, is_bakeable
 from prefold_core.analysis.routines import Routine, Site, Trigger, scalars_of, trigger_of
+from prefold_core.analysis.signatures import ForwardedSignature, OutlinedSignature, RoutineSignature, Signature
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
+from prefold_core.dialects.registry import constant_attribute
 from prefold_core.errors import Refusal, Unfoldable, unsupported
-from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.locations import place
-from prefold_core.ir.mentions import pinned_blobs
-from prefold_core.ir.program import Program
-from prefold_core.ir.steps import INDEXING_MAPS, Rejected, Step, StepReader, text_of
-from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.steps import Rejected, Step
+from prefold_core.ir.types import ValueType
+from prefold_core.ir.walking import ScannedOp, all_ops
+
+_MAY_BE_DESTINATIONS = FILLS | VIEWS
 
 
-class _Unreadable(Exception):
-    """The op has to be outlined."""
+class Knowledge:
+    """What the finders of one run share."""
+
+    def __init__(self, inspector: Inspector, marks: Marks, routines: Mapping[Trigger, Routine]) -> None:
+        self.inspector, self.marks, self.routines = inspector, marks, routines
+        self.table = NodeTable()
+        self.forms: dict[int, Form] = {}
+        self.outlined: dict[Hashable, _Outlined] = {}
+
+
+class _Outlined(NamedTuple):
+    """How to make the node of an op that is like one which has been outlined."""
+
+    signature: OutlinedSignature
+    sources: tuple[int, ...]  # of its operands, among the values that it is made from
 
 
 class Finder:
-    def __init__(self, program: Program, types: TypeReader, marks: Marks, routines: Mapping[Trigger, Routine]) -> None:
-        self._program, self._marks, self._routines = program, marks, routines
-        self.types, self._loads = types, Loads(program, types)
-        self._steps = StepReader(program.bindings, self.types)
-        self._nodes: dict[Hashable, Node] = {}
-        self._ops: list[tuple[Operation, Node]] = []
-        self.mark_around: Mark | None = None  # on the function or module that the walk is in
-        self.at_load = False
-        self.overwritten: set[bindings.Value] = set()
-        self.constants: dict[bindings.Value, Value] = {}
-        self._parameters: dict[bindings.Value, Operation] = {}
-        self._reach = Reach(program, self.constants, self._parameters, self._loads)
-        self._obstacles = Obstacles(program, self._loads, self.constants, self._parameters)
-        self._outliner = Outliner(program, self.constants, self._loads)
-        self._outlines: dict[Node, tuple[Outline, list[Value]]] = {}
-        self._uses_in_graph: Counter[bindings.Value] = Counter()
-        self._constant_ops: dict[Operation, Node] = {}
-        self._resource_ops: dict[Operation, str] = {}
+    """It is valid until an op that it has taken changes. Ops and values are known by their addresses."""
 
-    def take(self, op: Operation) -> bool:
-        """Add the op to the graph if it is constant."""
-        name = op.name
-        is_leaf, refusal = name in LOADS or constant_attribute(name), None
+    def __init__(self, knowledge: Knowledge, overwritten: Set[int] = frozenset()) -> None:
+        """`overwritten` are the values that must not become constants."""
+        self._knowledge, self._inspector, self._table = knowledge, knowledge.inspector, knowledge.table
+        self._overwritten, self._has_filters = overwritten, knowledge.marks != Marks()
+        self.reader = ConstantReader(self._inspector)
+        self.results: dict[int, Result] = {}
+        self._ops: dict[Node, list[int]] = {}
+        self._holders: dict[int, Leaf] = {}
+        self._modifiers: dict[int, Modifier] = {}
+        self._fills: set[Node] = set()  # and the views of them that are written into
+        self._reach = Reach(self._inspector, self.reader, self.results, self._modifiers)
+        self._outliner = Outliner(self._inspector, self.reader)
+        self._obstacles = Obstacles(self._inspector, self.reader, self.results, self._modifiers)
+
+    def take(self, row: ScannedOp, around: Standing = PLAIN) -> bool:
+        """Add the op to the graph if it is constant. `around` is the standing that its function gives it."""
+        address, number, _, _, results, _ = row
+        refusal = None
         try:
-            node = self._literal_node(op, name) if is_leaf else self._computed_node(op, name, list(op.operands))
-        except Unfoldable as failure:
-            node, refusal = None, failure.refusal
-        if node:
-            node.ops.append(op)
-            self._ops.append((op, node))
-        elif len(op.results) and op.results[0] not in self._parameters:
-            self._obstacles.add(op, refusal)
-        return node is not None
+            form = self._knowledge.forms.get(number) or self._new_form(row)
+            if isinstance(form, CoreForm):
+                node = self._core_node(row, form, around)
+            elif isinstance(form, ConstantForm):
+                node = self._constant_leaf(row, form, around)
+            else:
+                node = self._other_node(row, form, around)
+        except (Rejected, Unfoldable) as failure:
+            node, refusal = None, self._refusal(row, failure)
+        except RecursionError:
+            node = None
+        if node is None:
+            if results[0] not in self._modifiers:
+                self._obstacles.add(row, refusal)
+            return False
+        self._ops.setdefault(node, []).append(address)
+        self.results.update(zip(results, node.results))  # noqa: B905 (slow)
+        return True
 
-    def refuse(self, op: Operation, refusal: Refusal) -> None:
+    def take_op(self, op: Operation) -> bool:
+        return bool(len(op.results)) and self.take(self._inspector.scanner.scan(op))
+
+    def result_of(self, value: Value) -> Result | None:
+        return self.results.get(address_of(value))
+
+    def refuse(self, row: ScannedOp, refusal: Refusal) -> None:
         """Leave the op out of the graph, though it is constant."""
-        self._obstacles.add(op, refusal)
+        self._obstacles.add(row, refusal)
 
-    def assume(self, value: bindings.Value, literal: Literal, type: ValueType) -> None:
+    def assume(self, value: Value, constant: Constant, type: ValueType) -> None:
         """Take a value to be this constant, whatever defines it."""
-        self.constants[value] = self._nodes.setdefault(value, Node(Step("", (), (type,)), (), literal)).results[0]
+        signature = self._table.signature(Signature, Step("", (), (type,)))
+        leaf = self._table.leaf(signature, object(), PLAIN, constant, False)
+        self._ops[leaf], self.results[address_of(value)] = [], leaf.results[0]
 
-    def count_uses(self) -> None:
-        # A list of constants is inside the graph if all of its users are.
-        for op in reversed(dict.fromkeys(self._parameters.values())):
-            if all(0 < sum(1 for _ in result.uses) == self._uses_in_graph[result] for result in op.results):
-                self._uses_in_graph.update(list(op.operands))
-        for op, node in self._ops:
-            counts = [sum(1 for _ in result.uses) for result in op.results]
-            node.unused |= not any(counts)
-            for count, result, value in zip(counts, op.results, node.results, strict=True):
-                value.escapes |= count > self._uses_in_graph[result]
+    def forward(self, row: ScannedOp, stored: Result, around: Standing) -> Node:
+        """Take a load to give what an earlier store has put in its global."""
+        signature = self._table.signature(ForwardedSignature, Step(self._inspector.op(row[0]).name, (), (stored.type,)))
+        node = self._table.node(signature, (stored,), around)
+        self._ops.setdefault(node, []).append(row[0])
+        self.results[row[4][0]] = node.results[0]
+        return node
 
-    def claim_blobs(self) -> frozenset[bytes]:
-        """Let the program drop the blobs that only constants name, once none does. Returns the others."""
-        program, literals = self._program, (node.literal for node in self._nodes.values())
-        if not self._resource_ops:
-            return frozenset()
-        pinned = pinned_blobs(program.bindings, program.module.operation, list(self._resource_ops.items()))
-        program.disposable |= {own.resource for own in literals if own and own.resource and not own.form} - pinned
-        return frozenset(pinned)
-
-    def graph(self, pinned: frozenset[bytes] = frozenset()) -> Graph:
-        nodes, parameters = list(self._nodes.values()), list(self._parameters.values())
+    def graph(self, stores: Sequence[tuple[int, Sequence[Node]]] = ()) -> Graph:
+        """Each of the `stores` only matters to the forwarded loads that are given with it."""
+        ops = [*chain.from_iterable(self._ops.values()), *(store for store, _ in stores)]
+        modifiers = list(dict.fromkeys(modifier.op for modifier in self._modifiers.values()))
+        escaping, unused = self._inspector.bindings.bridge.outside_uses(ops, modifiers)
+        idle = set(unused)
         return Graph(
-            nodes,
+            self._inspector,
             self._ops,
-            parameters,
-            list(self._constant_ops.items()),
+            {self.results[value] for value in escaping},
+            {node for node, addresses in self._ops.items() if not idle.isdisjoint(addresses)} if idle else set(),
+            modifiers,
+            self._holders,
             self._obstacles.all(),
             self._obstacles.unread_bytes,
-            pinned,
+            self._pinned(),
+            stores,
             self._outline,
-            self.types,
         )
 
-    def _outline(self, node: Node) -> tuple[Outline, list[Value]]:
-        if node not in self._outlines:
-            op = node.ops[0]
-            self._outlines[node] = self._outliner.outline(op, self._reach.contents(op, list(node.unread)))
-        return self._outlines[node]
+    def _outline(self, node: Node) -> tuple[Outline, Sequence[int]]:
+        """A core op is only outlined if it has to be compiled."""
+        signature = node.signature
+        if isinstance(signature, OutlinedSignature):
+            return signature.outline, signature.arguments
+        op = self._inspector.op(self._ops[node][0])
+        outline, arguments = self._outliner.outline(op, self._reach.contents(op, list(signature.unread)))
+        return outline, [node.operands.index(self.result_of(value)) for value in arguments]
 
-    def _node(
-        self,
-        op: Operation,
-        key: Hashable,
-        step: Step,
-        inputs: Iterable[Value | None],
-        literal: Literal | None = None,
-        inside: Sequence[Operation] = (),
-        source_mark: Mark | None = None,
+    def _pinned(self) -> set[Hashable]:
+        """The blobs that something other than a leaf names."""
+        if not any(isinstance(leaf.constant, Resource) for leaf in self._holders.values()):
+            return set()
+        named = self._inspector.resources
+        others = (source for source in self.reader.globals.all if address_of(source.op) not in self._holders)
+        of_globals = {source.resource_name(self._inspector.program) for source in others}
+        return {*named.in_attributes, *named.perhaps, *self._obstacles.unread_bytes, *of_globals}
+
+    def _new_form(self, row: ScannedOp) -> Form:
+        op = self._inspector.op(row[0])
+        if op.name == "linalg.index":
+            raise Rejected
+        is_routine = (op.name, "") in self._knowledge.routines
+        form = self._knowledge.forms[row[1]] = read_form(self._inspector, self._table, op, row[3], is_routine)
+        return form
+
+    def _refusal(self, row: ScannedOp, failure: Rejected | Unfoldable) -> Refusal | None:
+        """None if the op is not known to be work on constants."""
+        if isinstance(failure, Unfoldable):
+            return failure.refusal
+        data = (result for result in map(self.results.get, row[3]) if result and result.node.name != core.EMPTY)
+        has_inputs = any(data) or any(value in self._modifiers for value in row[3])
+        return unsupported(*failure.args).refusal if failure.args and has_inputs else None
+
+    def _mark(self, address: int, written: Mark | None) -> Mark | None:
+        """The op's own, from what is written on it and from the policy's filters."""
+        if not self._has_filters:
+            return written
+        op = self._inspector.op(address)
+        return self._knowledge.marks.on(op, all_ops(op)[1:])
+
+    def _standing(
+        self, row: ScannedOp, name: str, mark: Mark | None, around: Standing, source: Result | None = None
+    ) -> Standing:
+        destination: Destination | None = None
+        if name in FILLS or (source and source.node in self._fills and name in VIEWS):
+            destination = destination_of_fill(self._inspector.op(row[0]))
+        if destination is None and not self._overwritten.isdisjoint(row[4]):
+            destination = OVERWRITTEN
+        return Standing(None if name == core.EMPTY else mark or around.mark, around.at_load, destination)
+
+    def _constant_leaf(self, row: ScannedOp, form: ConstantForm, around: Standing) -> Leaf | None:
+        address, _, data, _, _, _ = row
+        reading = self.reader.of_attribute(data, form.type, address)
+        if reading is None:
+            return None
+        mark = self._mark(address, form.mark) or around.mark
+        standing = Standing(mark) if mark else PLAIN
+        leaf = self._holders[address] = self._table.leaf(form.signature, reading.identity, standing, reading[0], False)
+        return leaf
+
+    def _leaf(self, op: Operation, reading: Reading, around: Standing) -> Leaf:
+        """For a load, or for a constant op that has no row of its own."""
+        marks, source = self._knowledge.marks, reading.source
+        mark = marks.on(op) or (source and marks.on(source.op)) or around.mark
+        outlives = bool(source and (source.outlives_loads or isinstance(reading.constant, Late)))
+        signature = self._table.signature(Signature, Step(op.name, (), (reading.type,)))
+        leaf = self._table.leaf(signature, reading.identity, Standing(mark), reading.constant, outlives)
+        if not outlives:
+            self._holders[address_of(source.op if source else op)] = leaf
+        return leaf
+
+    def _inner_constant(self, op: Operation, around: Standing) -> Result | None:
+        reading = self.reader.readable(op)
+        if reading is None:
+            return None
+        leaf = self._leaf(op, reading, around)
+        self._ops.setdefault(leaf, [])
+        return leaf.results[0]
+
+    def _core_node(self, row: ScannedOp, form: CoreForm, around: Standing) -> Node | None:
+        signature, mark, sources, has_dynamic_sizes = form
+        operands = tuple(map(self.results.get, row[3]))
+        if sources is not None:
+            if not all(operands[n] or position in signature.unread for position, n in enumerate(sources) if n >= 0):
+                return None
+            inside = all_ops(self._inspector.op(row[0]))
+            operands = tuple(operands[n] if n >= 0 else self._inner_constant(inside[~n], around) for n in sources)
+        if None in operands:
+            if any(value is None and position not in signature.unread for position, value in enumerate(operands)):
+                return None
+            if has_dynamic_sizes and not knows_its_sizes(signature.step, operands):
+                return None
+        name = signature.step.name
+        if not (mark or around.mark or self._has_filters or self._overwritten or name in _MAY_BE_DESTINATIONS):
+            return self._table.node(signature, operands, around)
+        standing = self._standing(row, name, self._mark(row[0], mark), around, next(iter(operands), None))
+        node = self._table.node(signature, operands, standing)
+        if name in FILLS or (standing.destination and operands[0] and operands[0].node in self._fills):
+            self._fills.add(node)
+        return node
+
+    def _other_node(self, row: ScannedOp, form: OtherForm, around: Standing) -> Node | None:
+        address, number, _, inputs, _, _ = row
+        name = form.step.name
+        if name in LOADS or constant_attribute(name):
+            op = self._inspector.op(address)
+            reading = self.reader.readable(op)
+            return reading and self._leaf(op, reading, around)
+        if not all(value in self.results or value in self._modifiers for value in inputs[: form.read_operands]):
+            return None
+        if self._knowledge.routines and (routine := self._routine_of(self._inspector.op(address))):
+            return self._routine_node(row, form, routine, around)
+        shape, values = flattened(number, inputs, self._modifiers)
+        if form.is_self_contained and makes_modifiers(form.step):
+            self._add_modifiers(row, shape, values)
+            return None
+        key = self._likeness(form, shape, values) if form.is_self_contained and shape else None
+        if (known := self._knowledge.outlined.get(key)) is None:
+            return self._outlined_node(row, form, around, key, values)
+        operands = tuple(self.results[values[n]] for n in known.sources)
+        standing = self._standing(row, name, self._mark(address, form.mark), around)
+        return self._table.node(known.signature, operands, standing)
+
+    def _add_modifiers(self, row: ScannedOp, shape: Hashable, values: tuple[int, ...]) -> None:
+        op = self._inspector.op(row[0])
+        self._reach.require_pure(op)
+        if not may_be_changed(op):
+            for position, result in enumerate(row[4]):
+                self._modifiers[result] = Modifier(row[0], shape and (shape, position), values)
+
+    def _likeness(self, form: OtherForm, shape: Hashable, values: Sequence[int]) -> Hashable:
+        """All that the outline of an op without regions depends on."""
+        results = list(map(self.results.get, values))
+        baked = (result for n in form.may_bake if (result := results[n]) and is_bakeable(result))
+        is_data = tuple(result is not None for result in results)
+        return shape, is_data, tuple(map(values.index, values)), tuple(map(results.index, results)), *baked
+
+    def _outlined_node(
+        self, row: ScannedOp, form: OtherForm, around: Standing, key: Hashable, values: Sequence[int]
     ) -> Node:
-        mark = None if step.name == core.EMPTY else self._marks.on(op, inside) or source_mark or self.mark_around
-        at_load = self.at_load and not literal
-        node = self._nodes.get((key, mark, at_load))
-        if node is None:
-            node = self._nodes[key, mark, at_load] = Node(step, tuple(inputs), literal)
-            node.mark, node.at_load = mark, at_load
-            for value in dict.fromkeys(node.constant_inputs):
-                value.users.append(node)
-        self.constants.update(zip(op.results, node.results, strict=True))
-        return node
-
-    def _literal_node(self, op: Operation, name: str) -> Node | None:
-        if name in LOADS:
-            return self._load_node(op, name)
-        attribute, type = constant_attribute(name) or "", self.types.read(op.results[0].type)
-        found = type and type.static_shape is not None and read_literal(self._program, op, attribute, type)
-        if not found:
-            return None
-        content, literal = found
-        if literal.resource is not None:
-            self._resource_ops[op] = attribute
-        node = self._constant_ops[op] = self._node(op, (content, type, name), Step(name, (), (type,)), (), literal)
-        node.content = content if literal.data else None
-        return node
-
-    def _load_node(self, op: Operation, name: str) -> Node | None:
-        loaded = self._loads.read(op)
-        if loaded is None:
-            return None
-        source, type, literal = loaded
-        node = self._node(op, source, Step(name, (), (type,)), (), literal, source_mark=self._marks.on(source.op))
-        if not (literal.stays or literal.is_late):
-            self._constant_ops[source.op] = node
-            if literal.resource is not None:
-                self._resource_ops[source.op] = source.ops.value
-        return node
-
-    def _computed_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
-        results = len(op.results)
-        needed = operands[: core.first_init(name, len(operands), results)]
-        if (
-            not results
-            or name == "linalg.index"
-            or not all(value in self.constants or value in self._parameters for value in needed)
-        ):
-            return None
-        try:
-            if self._routines and (routine := self._routine_of(op, name)):
-                return self._routine_node(op, name, operands, routine)
-            if core.is_readable(name):
-                try:
-                    return self._readable_node(op, name, operands)
-                except _Unreadable:
-                    pass
-            return self._outlined_node(op, name, operands)
-        except RecursionError:
-            return None
-        except Rejected as rejection:
-            data = [v for v in map(self.constants.get, operands) if v and v.node.step.name != core.EMPTY]
-            if rejection.args and (data or any(value in self._parameters for value in operands)):
-                raise unsupported(*rejection.args) from None
-            return None
-
-    def _routine_of(self, op: Operation, name: str) -> Routine | None:
-        """A function that the module defines is not outside code, whatever its name."""
-        _, symbol = trigger = trigger_of(op, name)
-        routine = self._routines.get(trigger)
-        return None if routine and name == core.CALL and self._reach.definition(op, symbol) else routine
-
-    def _routine_node(self, op: Operation, name: str, operands: list[bindings.Value], routine: Routine) -> Node:
-        step = self._bare_step(op, name)
-        _require_data(step)
-        if not all(value in self.constants for value in operands):
-            raise Rejected("a routine takes only tensors and numbers", "Pass it no lists or handles.")
-        inputs, scalars = [self.constants[value] for value in operands], scalars_of(op, routine, self.types)
-        node = self._node(op, (step, routine, scalars, *inputs), step, inputs)
-        node.site = node.site or Site(routine, trigger_of(op, name)[1], scalars, place(op.location, self._program.name))
-        self._uses_in_graph.update(operands)
-        return node
-
-    def _bare_step(self, op: Operation, name: str) -> Step:
-        return Step(name, (), tuple(self.types.read(type) or text_of(type) for type in op.results.types))
-
-    def _readable_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node:
-        captured_uses, inside = [], []
-
-        def admit(nested: Operation) -> bool:
-            if (nested.name == core.CONSTANT or nested.name in LOADS) and self._literal_node(nested, nested.name):
-                return False
-            if not core.is_readable(nested.name, nested=True):
-                raise _Unreadable
-            inside.append(nested)
-            return True
-
-        def capture(value: bindings.Value) -> None:
-            if value not in self.constants:
-                raise Rejected
-            captured_uses.append(value)
-
-        step, captures = self._steps.read(op, admit, capture)
-        _require_data(step)
-        unread = frozenset(core.unread_operands(step, len(operands)))
-        inputs = [self.constants.get(value) for value in operands + captures]
-        if any(value is None and position not in unread for position, value in enumerate(inputs)):
-            raise Rejected
-
-        if None in inputs and not _has_known_shape(step, inputs):
-            raise Rejected
-
-        destination = self._destination(op, name, inputs)
-        node = self._node(op, (step, *inputs, destination), step, inputs, inside=inside)
-        node.unread, node.destination, node.captures = unread, destination, len(captures)
-        self._uses_in_graph.update(operands + captured_uses)
-        return node
-
-    def _destination(self, op: Operation, name: str, inputs: Sequence[Value | None]) -> Destination | None:
-        source = inputs[0] if is_view(name) else None
-        while source and is_view(source.node.step.name) and source.node.destination:
-            source = source.node.inputs[0]
-        is_fill = name in FILLS or (source and source.node.step.name in FILLS)
-        is_overwritten = self.overwritten and not self.overwritten.isdisjoint(op.results)
-        return (destination_of_fill(op) if is_fill else None) or (OVERWRITTEN if is_overwritten else None)
-
-    def _outlined_node(self, op: Operation, name: str, operands: list[bindings.Value]) -> Node | None:
-        contents = self._reach.contents(op, [len(operands) - 1] if name == core.SOFTMAX else [])
-        step = self._bare_step(op, name)
-        if dialect_of(name) and not len(op.regions) and all(map(_is_parameter, step.results)):
-            if not any(_may_change(name, use) for result in op.results for use in result.uses):
-                self._parameters.update(dict.fromkeys(op.results, op))
-            return None
-        _require_data(step)
+        op, name = self._inspector.op(row[0]), form.step.name
+        contents = self._reach.contents(op, [len(op.operands) - 1] if name == core.SOFTMAX else [])
+        _require_data(form.step)
         outline, arguments = self._outliner.outline(op, contents)
-        for constant in contents.constants:
-            self._literal_node(constant, constant.name)  # checks its blob, and lets that die with the op
-        inputs = [self.constants[value] for value in contents.uses + contents.indirect]
-        inputs += [self.constants[c.results[0]] for c in contents.constants if c.results[0] in self.constants]
-        destination = self._destination(op, name, ())
-        node = self._node(op, (outline, *arguments, destination), step, dict.fromkeys(inputs), inside=contents.inside)
-        node.outlined, node.destination = True, destination
-        self._outlines.setdefault(node, (outline, arguments))
-        self._uses_in_graph.update(contents.uses)
-        self._uses_in_graph.update(value for value in operands if value in self._parameters)
-        return node
+        outer = [self.results[address_of(value)] for value in contents.uses + contents.indirect]
+        # These are inputs too, so that their blobs die with the op.
+        inner = filter(None, (self._inner_constant(constant, around) for constant in contents.constants))
+        operands = tuple(dict.fromkeys([*outer, *inner]))
+        positions = tuple(operands.index(self.results[address_of(value)]) for value in arguments)
+        signature = self._table.signature(OutlinedSignature, form.step, outline, positions, bool(len(op.regions)))
+        if key:
+            results = list(map(self.results.get, values))
+            self._knowledge.outlined[key] = _Outlined(signature, tuple(map(results.index, operands)))
+        standing = self._standing(row, name, self._knowledge.marks.on(op, contents.inside), around)
+        return self._table.node(signature, operands, standing)
 
+    def _routine_of(self, op: Operation) -> Routine | None:
+        """A function that the module defines is not outside code, whatever its name."""
+        _, symbol = trigger = trigger_of(op, op.name)
+        routine = self._knowledge.routines.get(trigger)
+        return None if routine and op.name == core.CALL and self._reach.definition(op, symbol) else routine
 
-def _is_parameter(type: ValueType | str) -> bool:
-    """A type such as a size or a list, as opposed to a tensor that we cannot hold, which may be mutable."""
-    return isinstance(type, str) and "tensor" not in type.partition("<")[0]
-
-
-def _may_change(maker: str, use: bindings.Value) -> bool:
-    """Whether the user of something like a list could make it another one for the rest."""
-    dialect, user = dialect_of(maker), use.owner.operation
-    return bool(dialect and not is_pure(user.name) and dialect.may_change(user, use.operand_number))
-
-
-def _has_known_shape(step: Step, inputs: Sequence[Value | None]) -> bool:
-    """Whether the op takes no size from an operand that is not constant."""
-    if step.name in core.PACKS:
-        return True
-    maps = step.get(INDEXING_MAPS)
-    if not maps:
-        return step.name != "tensor.dim" and all(type.static_shape is not None for type in step.results)
-    first_init = len(maps) - len(step.results)
-    known = {loop for map, value in zip(maps, inputs, strict=False) if value for loop in map.dimensions}
-    for map, type in zip(maps[first_init:], step.results, strict=True):
-        known.update(loop for loop, size in zip(map.dimensions, type.sizes, strict=True) if size is not None)
-    return known.issuperset(range(maps[0].inputs))
+    def _routine_node(self, row: ScannedOp, form: OtherForm, routine: Routine, around: Standing) -> Node:
+        op = self._inspector.op(row[0])
+        _require_data(form.step)
+        operands = tuple(map(self.results.get, row[3][: len(op.operands)]))
+        if None in operands:
+            raise Rejected("a routine takes only tensors and numbers", "Pass it no lists or handles.")
+        site = Site(routine, trigger_of(op, op.name)[1], scalars_of(op, routine, self._inspector.types))
+        standing = self._standing(row, op.name, self._mark(row[0], form.mark), around)
+        types = tuple(operand.type for operand in operands if operand)
+        return self._table.node(self._table.signature(RoutineSignature, form.step, site, types), operands, standing)
 
 
 def _require_data(step: Step) -> None:

@@ -1,5 +1,11 @@
 """Which globals hold one value for as long as the program runs."""
 
+from collections.abc import Hashable, Set
+from prefold_bridge import address_of
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.ir.blobs import resource_name
+from prefold_core.ir.inline_data import is_inline
+from prefold_core.dialects.globals import UTIL
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -7,7 +13,6 @@ from functools import cached_property
 
 from prefold_core.dialects.globals import DEFINITIONS, FUNCTIONS, LOADS, STORES, GlobalOps, is_initializer
 from prefold_core.ir.bindings import Operation
-from prefold_core.ir.mentions import symbol_mentions, symbols_named_by
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import is_private, symbol_name
 from prefold_core.ir.walking import function_around, module_around, ops_named
@@ -20,6 +25,8 @@ class State(Enum):
 
 
 class Global:
+    """A global's definition, and what the module does with it."""
+
     def __init__(self, op: Operation, ops: GlobalOps) -> None:
         self.op, self.ops, self.name = op, ops, symbol_name(op)
         self.loads: list[Operation] = []
@@ -29,10 +36,25 @@ class Global:
         self.is_named_elsewhere = False  # by something that is neither a load nor a store
         self.state = State.VARIABLE
 
+    @property
+    def identity(self) -> Hashable:
+        """The same in every round."""
+        return address_of(self.op), self.name
+
+    @property
+    def outlives_loads(self) -> bool:
+        return self.is_named_elsewhere or not self.is_private
+
+    def resource_name(self, program: Program) -> bytes | None:
+        """That of its first value."""
+        return resource_name(program.bindings, program.bindings.bridge.attribute_address(self.op, self.ops.value))
+
 
 class Globals:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    """The globals of a module as it is now."""
+
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector, self._program = inspector, (program := inspector.program)
         ops = ops_named(program.module.operation, {*DEFINITIONS, *LOADS, *STORES})
         definitions = (op for op in ops if op.name in DEFINITIONS and "sym_name" in op.attributes and op.parent)
         self._by_symbol = {(module_around(op), symbol_name(op)): Global(op, DEFINITIONS[op.name]) for op in definitions}
@@ -52,7 +74,7 @@ class Globals:
 
     @cached_property
     def mentions(self) -> Counter[str]:
-        return symbol_mentions(self._program.bindings, self._program.module.operation)
+        return self._inspector.symbols()
 
     def _global_of(self, access: Operation) -> Global | None:
         reference = access.attributes["global"] if "global" in access.attributes else None  # noqa: SIM401
@@ -82,6 +104,36 @@ class Globals:
             return False
         return "sym_name" not in function.attributes or not self.mentions[symbol_name(function)]
 
+    @cached_property
+    def initializers(self) -> list[Operation]:
+        return list(filter(is_initializer, ops_named(self._program.root, {"func.func", UTIL.initializer})))
+
+    @cached_property
+    def set_first(self) -> list[Global]:
+        """The late ones for which one store always runs, and no defined value can be read before it."""
+        early = {*self.initializers, *self.functions_behind(self.initializers)}
+        return [found for found in self.all if found.state is State.LATE and self._is_set_first(found, early)]
+
+    def _is_set_first(self, found: Global, early: Set[Operation]) -> bool:
+        store, *others = found.stores
+        function = function_around(store)
+        if others or store.parent != function or store.results or not _is_in_first_block(store):
+            return False
+        attributes, value = found.op.attributes, found.ops.value
+        if value not in attributes:
+            return True
+        is_stored = is_inline(self._program.bindings, found.op, value)
+        if not is_stored and str(attributes[value]).startswith("#util.uninitialized"):
+            return True
+        # Initializers run in the module's order.
+        readers = ((load, function_around(load)) for load in found.loads)
+        return all(f not in early or (is_initializer(f) and load in found.later_loads) for load, f in readers)
+
+    @cached_property
+    def constant_buffers(self) -> dict[Symbol, Operation]:
+        buffers = ops_named(self._program.root, {"memref.global"})
+        return {(module_around(op), symbol_name(op)): op for op in buffers if "constant" in op.attributes and op.parent}
+
     def functions_behind(self, ops: Iterable[Operation]) -> set[Operation]:
         """The functions that these ops can call, however indirectly."""
         functions: dict[str, list[Operation]] = {}
@@ -89,7 +141,12 @@ class Globals:
             functions.setdefault(symbol_name(function), []).append(function)
         reached, stack = set(), list(ops)
         while stack:
-            for name in symbols_named_by(self._program.bindings, stack.pop()):
+            for name in self._inspector.symbols(stack.pop()):
                 stack += (callees := functions.pop(name, []))
                 reached.update(callees)
         return reached
+
+
+def _is_in_first_block(op: Operation) -> bool:
+    blocks = op.parent.regions[0].blocks
+    return len(blocks) == 1 or any(other.operation == op for other in blocks[0].operations)

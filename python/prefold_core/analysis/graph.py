@@ -1,125 +1,106 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
+from collections.abc import Callable
+from prefold_core.analysis.signatures import Outline
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence, Set
+from functools import cached_property
 from typing import NamedTuple
 
+from prefold_core.analysis.constants import Constant, External, Unread, name_of
 from prefold_core.analysis.destinations import Destination
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.marks import Mark
-from prefold_core.analysis.routines import Site
+from prefold_core.analysis.signatures import Signature
 from prefold_core.dialects import core
-from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import dialect_of
 from prefold_core.errors import Refusal
-from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Operation
-from prefold_core.ir.parameters import Form
-from prefold_core.ir.steps import Step
-from prefold_core.ir.types import TypeReader, ValueType
-from prefold_core.tensors.tensor import Tensor
+from prefold_core.ir.parameters import key_of
+from prefold_core.ir.types import ValueType
 
 
-class Literal(NamedTuple):
-    """What a constant op or a global holds."""
+class Standing(NamedTuple):
+    """What an op's place in the module means for the policy. Ops that differ in it have different nodes."""
 
-    data: Tensor | None  # flat, with one element for a splat; None if a resource has no data
-    resource: bytes | None = None  # or a parameter's key
-    alignment: int = 1
-    form: Form | None = None  # if it is a parameter
-    source_form: Form | None = None  # if this run folded it from a parameter
-    is_late: bool = False  # an initializer sets it, so its data cannot be read
-    stays: bool = False  # it is in a global that outlives its loads
+    mark: Mark | None = None
+    at_load: bool = False  # it is in an initializer
+    destination: Destination | None = None
 
 
-class Outline(NamedTuple):
-    """An op as a function of its own, in generic text. Equal ops have equal outlines."""
-
-    functions: tuple[str, ...]  # the op's, then those that it calls
-    dialects: tuple[str, ...]  # that have to be lowered
-    blobs: tuple[tuple[bytes, Blob], ...]  # of the resources that constants inside it hold
+PLAIN = Standing()
 
 
-class Value:
-    __slots__ = ("constant_op", "escapes", "node", "position", "type", "users")
+class Result:
+    """One result of a node."""
 
-    def __init__(self, node: "Node", position: int, type: ValueType) -> None:
+    __slots__ = ("constant_op", "node", "position", "type")
+
+    def __init__(self, node: "Node", position: int, type: ValueType, constant_op: str | None) -> None:
         self.node, self.position, self.type = node, position, type
-        self.users: list[Node] = []
-        self.escapes = False  # an op outside the graph uses it
-        self.constant_op = _constant_op(node, type)  # that could hold it
-
-
-def _constant_op(node: "Node", type: ValueType) -> str | None:
-    """That of the op's own dialect. A call takes its inputs', and so does a core op whose type arith refuses.
-
-    Where that input is a global, the load stands for a new global.
-    """
-    name = node.step.name
-    if type.kind == "scalar" and type.element.is_complex:
-        return core.COMPLEX_CONSTANT
-    if dialect := dialect_of(type.dialect or name):
-        return dialect.constant
-    signless = not type.element.name.startswith(("ui", "si"))
-    if type.kind == "tensor" and (name == core.CALL or not signless):
-        for value in node.constant_inputs:
-            if value.constant_op not in (core.CONSTANT, core.COMPLEX_CONSTANT, None) and not value.type.dialect:
-                return value.constant_op
-    return core.CONSTANT if signless else name if name in LOADS else None
+        self.constant_op = constant_op  # that could hold it
 
 
 class Node:
-    __slots__ = (
-        "at_load",
-        "captures",
-        "content",
-        "destination",
-        "inputs",
-        "literal",
-        "mark",
-        "ops",
-        "outlined",
-        "results",
-        "site",
-        "step",
-        "unread",
-        "unused",
-    )
+    """An op on constants. It never changes, and lasts from round to round; a Graph says where its ops and users are."""
 
-    def __init__(self, step: Step, inputs: tuple[Value | None, ...], literal: Literal | None = None) -> None:
-        self.step, self.literal = step, literal
-        self.content: Hashable = None  # of a constant op that has data: equal wherever the data is
-        self.inputs = inputs  # operands, then captured values; None for an unread one that is not constant
-        self.captures = 0  # how many of the inputs are captured
-        self.unread: frozenset[int] = frozenset()
-        self.results = [Value(self, position, type) for position, type in enumerate(step.results)]
-        self.outlined = False  # the step has only its name and types, and an outline says the rest
-        self.site: Site | None = None  # if outside code computes it
-        self.ops: list[Operation] = []
-        self.mark: Mark | None = None
-        self.at_load = False  # it is in an initializer
-        self.unused = False  # one of its ops has no user at all
-        self.destination: Destination | None = None
+    __slots__ = ("inputs", "operands", "read_inputs", "results", "serial", "signature", "standing")
+
+    def __init__(
+        self, signature: Signature, operands: tuple[Result | None, ...], standing: Standing, serial: int
+    ) -> None:
+        self.signature, self.standing = signature, standing
+        self.serial = serial  # higher than those of its inputs
+        self.operands = operands  # with the values that it captures; None for an unread one that is not constant
+        self.inputs: Sequence[Result] = operands  # type: ignore[assignment]
+        self.read_inputs = self.inputs
+        if signature.unread:
+            self.inputs = [value for value in operands if value]
+            self.read_inputs = [value for n, value in enumerate(operands) if value and n not in signature.unread]
+        self.results: list[Result] = []
+        for type, (constant_op, inherits) in zip(signature.step.results, signature.constant_ops):  # noqa: B905 (slow)
+            inherited = _inherited_constant_op(self.inputs) if inherits else None
+            self.results.append(Result(self, len(self.results), type, inherited or constant_op))
 
     @property
-    def holds_trees(self) -> bool:
-        """Whether it has regions that may compute on whole tensors."""
-        return self.outlined and len(self.ops[0].regions) > 0 and not self.step.name.startswith("linalg.")
-
-    @property
-    def constant_inputs(self) -> list[Value]:
-        return [value for value in self.inputs if value]
-
-    @property
-    def read_inputs(self) -> list[Value]:
-        return [value for position, value in enumerate(self.inputs) if value and position not in self.unread]
+    def name(self) -> str:
+        return self.signature.step.name
 
 
-class Unread(NamedTuple):
-    """A constant whose elements prefold cannot read."""
+class Leaf(Node):
+    """A constant op, or the load of a global that never changes."""
 
-    storage: Hashable  # the same for constants that share their data
-    bytes: int
-    refusal: Refusal  # for the work on it
+    __slots__ = ("constant", "outlives_loads", "storage")
+
+    def __init__(
+        self, signature: Signature, standing: Standing, serial: int, constant: Constant, outlives_loads: bool = False
+    ) -> None:
+        super().__init__(signature, (), standing, serial)
+        self.constant = constant
+        self.outlives_loads = outlives_loads  # its global stays even if nothing loads it
+        # Constants of different types may share a blob or a parameter.
+        name = name_of(constant)
+        self.storage: Hashable = self if name is None else key_of(name) if isinstance(constant, External) else name
+
+
+def _inherited_constant_op(inputs: Sequence[Result]) -> str | None:
+    own = (value.constant_op for value in inputs if not value.type.dialect)
+    return next((name for name in own if name not in (core.CONSTANT, core.COMPLEX_CONSTANT, None)), None)
+
+
+class Tree(NamedTuple):
+    """The ops that compute a node from constants. Several trees may share some."""
+
+    root: Node
+    results: Sequence[Result]  # those of the root that the rest of the module needs
+
+    def nodes(self) -> list[Node]:
+        """The root first, and its leaves among the others."""
+        nodes, seen = [self.root], {self.root}
+        for node in nodes:
+            below = {value.node: None for value in node.read_inputs if value.node not in seen}
+            seen.update(below)
+            nodes += below
+        return nodes
 
 
 class Obstacle(NamedTuple):
@@ -127,24 +108,73 @@ class Obstacle(NamedTuple):
 
     op: Operation
     position: int  # among the graph's obstacles
-    inputs: list[Value]
+    inputs: list[Result]
     unread: list[Unread]
     earlier: list[int]  # the obstacles whose results it uses
     refusal: Refusal
     is_root: bool = True  # run-time code uses its results
 
 
-class Graph(NamedTuple):
-    nodes: list[Node]  # inputs before their users
-    ops: list[tuple[Operation, Node]]  # in the same order; without constants that lie inside one of the others
-    parameters: list[Operation]  # pure ops that make what is not data, such as lists of sizes
-    constants: list[tuple[Operation, Node]]  # every constant op or global, also those inside other ops of the graph
-    obstacles: list[Obstacle]
-    unread_bytes: Mapping[Hashable, int]  # by where each is stored
-    pinned: frozenset[bytes]  # blobs that stay whatever is folded
-    outline: Callable[[Node], tuple[Outline, list[Value]]]  # with its arguments; may raise Unfoldable
-    types: TypeReader
+class Graph:
+    """The nodes that a module has at one time. Ops are known by their addresses, so an edit ends its use."""
 
-    def namers(self) -> Counter[bytes | None]:
-        """How many nodes name each resource."""
-        return Counter(node.literal.resource for node in self.nodes if node.literal and node.literal.resource)
+    def __init__(
+        self,
+        inspector: Inspector,
+        ops: Mapping[Node, Sequence[int]],
+        escaping: Set[Result],
+        unused: Set[Node],
+        modifiers: Sequence[int],
+        holders: Mapping[int, Leaf],
+        obstacles: Sequence[Obstacle],
+        unread_bytes: Mapping[Hashable, int],
+        pinned: Set[Hashable],
+        stores: Sequence[tuple[int, Sequence[Node]]],
+        outline_of: Callable[[Node], tuple[Outline, Sequence[int]]],
+    ) -> None:
+        self.inspector = inspector
+        self.nodes = list(ops)  # inputs before their users
+        self.ops = ops  # without the constants that lie inside other ops of the graph
+        self.escaping = escaping  # the results that an op outside the graph uses
+        self.unused = unused  # the nodes with an op that has no user at all
+        self.modifiers = modifiers  # the pure ops that make what is not data, such as lists of sizes
+        self.holders = holders  # every constant op and private global, also inside other ops of the graph
+        self.obstacles = obstacles
+        self.unread_bytes = unread_bytes  # by where each is stored
+        self.pinned = pinned  # the blobs that stay whatever is folded
+        self.stores = stores  # to globals that only these forwarded loads read
+        self.outline_of = outline_of  # with the positions of the operands that it takes; may raise Unfoldable
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return [node for node in self.nodes if isinstance(node, Leaf)]
+
+    @cached_property
+    def _users(self) -> dict[Result, list[Node]]:
+        users: dict[Result, list[Node]] = {}
+        for node in self.nodes:
+            for value in dict.fromkeys(node.inputs):
+                users.setdefault(value, []).append(node)
+        return users
+
+    def users(self, value: Result) -> Sequence[Node]:
+        return self._users.get(value, ())
+
+    def ops_of(self, node: Node) -> list[Operation]:
+        return list(map(self.inspector.op, self.ops[node]))
+
+    def place_of(self, node: Node) -> str:
+        return self.inspector.program.place(self.ops[node][0])
+
+    def namers(self) -> Counter[Hashable]:
+        """How many leaves name each piece of stored data."""
+        return Counter(leaf.storage for leaf in self.leaves)
+
+    def frees_its_data(self, leaf: Leaf, namers: Counter[Hashable]) -> bool:
+        """Whether the data would go if the leaf's ops did, and a rearranged copy could take its place."""
+        stays_outside = isinstance(leaf.constant, External) and not self.inspector.program.parameters.pack
+        return not (leaf.outlives_loads or leaf.storage in self.pinned or namers[leaf.storage] > 1 or stays_outside)
+
+    def outlives_any_cut(self, leaf: Leaf) -> bool:
+        stays = leaf.outlives_loads or leaf in self.unused or leaf.storage in self.pinned
+        return stays or leaf.results[0] in self.escaping

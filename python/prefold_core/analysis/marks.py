@@ -54,7 +54,7 @@ class Marks(NamedTuple):
     fold: Sequence[Filter] = ()
     hoist: Sequence[Filter] = ()
 
-    def holds(self, op: Operation) -> bool:
+    def keeps(self, op: Operation) -> bool:
         """Whether the op, or one around it, is to stay as it is."""
         if self.on(op) in (Mark.KEEP, Mark.HOIST):
             return True

@@ -1,11 +1,17 @@
 """The constant work that prefold cannot even plan, which the report must still name."""
 
+from collections import Counter
+from prefold_bridge import address_of
+from prefold_core.analysis.constants import Unread
+from prefold_core.analysis.constant_reader import ConstantReader
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.ir.bindings import Value
+from prefold_core.ir.walking import ScannedOp
 import re
 from collections.abc import Container, Hashable, Mapping
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Obstacle, Unread, Value
-from prefold_core.analysis.loads import Loads
+from prefold_core.analysis.graph import Obstacle, Result
 from prefold_core.analysis.unread import unread_constant
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import dialect_of, is_built_in, shown_name
@@ -53,33 +59,29 @@ class Obstacles:
     """Collects the ops that the finder could not take, though all that they use is constant."""
 
     def __init__(
-        self,
-        program: Program,
-        loads: Loads,
-        constants: Mapping[bindings.Value, Value],
-        parameters: Container[bindings.Value],
+        self, inspector: Inspector, reader: ConstantReader, results: Mapping[int, Result], modifiers: Container[int]
     ) -> None:
-        self._program, self._loads, self._constants, self._parameters = program, loads, constants, parameters
-        self._types: TypeReader = loads.types
-        self._blocked: dict[bindings.Value, Obstacle | Unread] = {}
-        self._uses: dict[bindings.Value, int] = {}
+        """Values are given by their addresses."""
+        self._inspector, self._reader, self._results, self._modifiers = inspector, reader, results, modifiers
+        self._blocked: dict[int, Obstacle | Unread] = {}
+        self._buffers: list[Value] = []  # those of them that are memrefs
+        self._uses: Counter[int] = Counter()
         self._found: list[Obstacle] = []
         self.unread_bytes: dict[Hashable, int] = {}
 
-    def add(self, op: Operation, refusal: Refusal | None) -> None:
+    def add(self, row: ScannedOp, refusal: Refusal | None) -> None:
         """Without a refusal of its own, the op counts only if it is a constant, or follows an obstacle."""
-        operands = list(op.operands)
-        if not operands and not len(op.regions) and (unread := unread_constant(self._program, self._loads, op)):
+        address, _, _, inputs, _, _ = row
+        if inputs and not refusal and not any(value in self._blocked for value in inputs):
+            return
+        op = self._inspector.op(address)
+        if isinstance(unread := self._reader.read(op), Unread):
             self.unread_bytes[unread.storage] = unread.bytes
-            self._blocked.update(dict.fromkeys(op.results, unread))
+            self._block(op, unread)
             return
-        if refusal is None and not self._blocked:
-            return
-        read = operands[: core.first_init(op.name, len(operands), len(op.results))]
-        if not all(map(self._is_constant, read)):
-            return
-        read += captured_by(op) if len(op.regions) else []
-        if all(map(self._is_constant, read)) and (refusal or any(value in self._blocked for value in read)):
+        operands = list(op.operands)
+        read = operands[: core.first_init(op.name, len(operands), len(op.results))] + captured_by(op)
+        if all(map(self._is_constant, read)) and (refusal or self._blocked.keys() & map(address_of, read)):
             self._record(op, read, refusal)
 
     def all(self) -> list[Obstacle]:
@@ -87,47 +89,52 @@ class Obstacles:
         self._add_buffer_readers()
         return [each._replace(is_root=self._is_root(each.op)) for each in self._found]
 
-    def _is_constant(self, value: bindings.Value) -> bool:
-        return value in self._constants or value in self._parameters or value in self._blocked
+    def _is_constant(self, value: Value) -> bool:
+        address = address_of(value)
+        return address in self._results or address in self._modifiers or address in self._blocked
 
-    def _record(self, op: Operation, read: list[bindings.Value], refusal: Refusal | None) -> None:
-        sources = [self._blocked[value] for value in dict.fromkeys(read) if value in self._blocked]
-        inputs = [v for v in map(self._constants.get, dict.fromkeys(read)) if v and v.node.step.name != core.EMPTY]
+    def _block(self, op: Operation, cause: Obstacle | Unread) -> None:
+        self._blocked.update(dict.fromkeys(map(address_of, op.results), cause))
+        self._buffers += filter(_is_buffer, op.results)
+
+    def _record(self, op: Operation, read: list[Value], refusal: Refusal | None) -> None:
+        addresses = dict.fromkeys(map(address_of, read))
+        sources = [self._blocked[value] for value in addresses if value in self._blocked]
+        inputs = [result for result in map(self._results.get, addresses) if result and result.node.name != core.EMPTY]
         if not self._is_work(op, read):
             if sources:  # it may make the sizes of other constant work
-                self._blocked.update(dict.fromkeys(op.results, sources[0]))
+                self._block(op, sources[0])
             return
         refusal = sources[0].refusal if sources else refusal
         assert refusal
         earlier = [source.position for source in sources if isinstance(source, Obstacle)]
         unread = [source for source in sources if isinstance(source, Unread)]
         self._found.append(obstacle := Obstacle(op, len(self._found), inputs, unread, earlier, refusal))
-        for value in read:
-            self._uses[value] = self._uses.get(value, 0) + 1
+        self._uses.update(map(address_of, read))
         gives_buffers = any(_is_buffer(value) for value in op.results) and op.name not in _BUFFER_VIEWS
         if not (gives_buffers or _MAY_VARY.search(shown_name(op))):
-            self._blocked.update(dict.fromkeys(op.results, obstacle))
+            self._block(op, obstacle)
 
-    def _is_work(self, op: Operation, read: list[bindings.Value]) -> bool:
+    def _is_work(self, op: Operation, read: list[Value]) -> bool:
         """As opposed to making a handle or a buffer from a few numbers."""
         if op.name.startswith("memref.alloc") or not len(op.results):
             return _writes_buffers(op)
-        gives_data = any(self._types.read(value.type) or _is_shaped(value) for value in op.results)
+        gives_data = any(self._inspector.types.read(value.type) or _is_shaped(value) for value in op.results)
         return gives_data or bool(dialect_of(op.name)) or any(map(_is_shaped, read))
 
     def _is_root(self, op: Operation) -> bool:
-        counts = [(sum(1 for _ in result.uses), self._uses.get(result, 0)) for result in op.results]
+        counts = [(sum(1 for _ in result.uses), self._uses[address_of(result)]) for result in op.results]
         return not any(inside for _, inside in counts) or any(uses > inside for uses, inside in counts)
 
     def _add_buffer_readers(self) -> None:
         """An op on buffers has no results, so the finder passes it by."""
-        users = (use.owner.operation for value in self._blocked if _is_buffer(value) for use in value.uses)
+        users = (use.owner.operation for value in self._buffers for use in value.uses)
         for op in dict.fromkeys(users):
             if not _writes_buffers(op):
                 continue
             sizes = op.attributes["operandSegmentSizes"] if "operandSegmentSizes" in op.attributes else None  # noqa: SIM401
             read = list(op.operands)[: sizes[0] if sizes is not None else -1] + captured_by(op)
-            if all(map(self._is_constant, read)) and any(value in self._blocked for value in read):
+            if all(map(self._is_constant, read)) and self._blocked.keys() & map(address_of, read):
                 self._record(op, read, unsupported(f"'{op.name}' works on buffers", _BEFORE_BUFFERS).refusal)
 
 
@@ -135,16 +142,16 @@ def _writes_buffers(op: Operation) -> bool:
     return not len(op.results) and bool(op.name.startswith("linalg.") or op.name == "memref.copy")
 
 
-def _kind(value: bindings.Value) -> str:
+def _kind(value: Value) -> str:
     try:
         return str(value.type).partition("<")[0]
     except (RuntimeError, UnicodeDecodeError):
         return ""
 
 
-def _is_buffer(value: bindings.Value) -> bool:
+def _is_buffer(value: Value) -> bool:
     return _kind(value) == "memref"
 
 
-def _is_shaped(value: bindings.Value) -> bool:
+def _is_shaped(value: Value) -> bool:
     return "tensor" in _kind(value) or _is_buffer(value)

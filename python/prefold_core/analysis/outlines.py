@@ -1,48 +1,44 @@
 """Copies an op into a function of its own, whose arguments are its constant operands."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
-from prefold_core.analysis.graph import Literal, Outline, Value
-from prefold_core.analysis.literals import read_literal
-from prefold_core.analysis.loads import Loads
+from prefold_core.analysis.constant_reader import ConstantReader, Reading
+from prefold_core.analysis.constants import External, Late, name_of
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.reach import Contents
+from prefold_core.analysis.signatures import Outline
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute, hidden_properties
+from prefold_core.dialects.registry import constant_attribute
 from prefold_core.dialects.rewriting import cloned, create
 from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
-from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Attribute, Operation
-from prefold_core.ir.program import Program
-from prefold_core.ir.walking import attribute_of, attributes_of, ops_named
+from prefold_core.ir.bindings import Attribute, Operation, Type, Value
+from prefold_core.ir.walking import attribute_of, ops_named, producer_of
 
 TREE = "prefold.tree"
 # Each value with the op that is copied in its place.
-_Baked = Mapping[bindings.Value, Operation]
+_Baked = Mapping[Value, Operation]
 
 
 class Outliner:
-    def __init__(self, program: Program, constants: Mapping[bindings.Value, Value], loads: Loads) -> None:
-        self._program, self._ir, self._constants, self._loads = program, program.bindings.ir, constants, loads
+    """It is valid until the module changes."""
+
+    def __init__(self, inspector: Inspector, reader: ConstantReader) -> None:
+        self._program, self._ir, self._reader = inspector.program, inspector.bindings.ir, reader
         self._stand_ins: dict[Operation, Attribute] = {}
         self._texts: dict[Operation, str] = {}
 
     def outline(self, op: Operation, found: Contents) -> tuple[Outline, list[Value]]:
-        """Raises Unfoldable if a constant inside has no data."""
+        """The outline and its arguments. Raises Unfoldable if a constant inside has no data."""
         outer = dict.fromkeys(found.uses + found.indirect)
         arguments = [value for value in outer if value not in found.baked]
-        baked = {value: self._constants[value].node.ops[0] for value in outer if value in found.baked}
-        known, signature = self._program.outlines, _signature(op, arguments, baked, found.parameters)
-        text = known.get(signature) or self._function_text(op, arguments, baked, found)
-        if signature:
-            known[signature] = text
-        texts = text, *map(self._callee_text, found.callees.values())
+        baked = {value: producer_of(value) for value in outer if value in found.baked}
+        texts = self._function_text(op, arguments, baked, found), *map(self._callee_text, found.callees.values())
         blobs = dict(filter(None, map(self._blob, [*found.constants, *baked.values()])))
-        outline = Outline(texts, tuple(sorted(found.dialects)), tuple(blobs.items()))
-        return outline, [self._constants[value] for value in arguments]
+        return Outline(texts, tuple(sorted(found.dialects)), tuple(blobs.items())), arguments
 
-    def _function_text(self, op: Operation, arguments: list[bindings.Value], baked: _Baked, found: Contents) -> str:
+    def _function_text(self, op: Operation, arguments: list[Value], baked: _Baked, found: Contents) -> str:
         ir, types = self._ir, [value.type for value in arguments]
         signature = ir.TypeAttr.get(ir.FunctionType.get(types, list(op.results.types)))
         holder = ir.Module.create()
@@ -52,8 +48,8 @@ class Outliner:
         mapping = dict(zip(arguments, block.arguments, strict=True))
         with ir.InsertionPoint(block):
             mapping |= {value: self._constant(constant) for value, constant in baked.items()}
-            for parameter in found.parameters:
-                mapping.update(zip(parameter.results, cloned(parameter, mapping).results, strict=True))
+            for modifier in found.modifiers:
+                mapping.update(zip(modifier.results, cloned(modifier, mapping).results, strict=True))
             for value in op.operands:
                 if value not in mapping:
                     mapping[value] = self._empty(value.type)
@@ -65,7 +61,7 @@ class Outliner:
         function.operation.erase()
         return text
 
-    def _empty(self, type: bindings.Type) -> bindings.Value:
+    def _empty(self, type: Type) -> Value:
         """In the place of an init that is never read."""
         return self._ir.Operation.create(core.EMPTY, [type]).operation.results[0]
 
@@ -85,48 +81,36 @@ class Outliner:
                 copied.results[0].replace_all_uses_with(self._constant(load))
             copied.erase()
 
-    def _constant(self, op: Operation) -> bindings.Value:
+    def _constant(self, op: Operation) -> Value:
         """A copy of a constant op, or a constant in the place of a load."""
         if op.name not in LOADS:
             return op.clone().operation.results[0]
-        (value,) = create(op, core.CONSTANT, op.results.types, [], value=self._held(op)[0])
+        reading = self._reader.readable(op)
+        assert reading
+        (value,) = create(op, core.CONSTANT, op.results.types, [], value=self._attribute(op, reading))
         return value
 
-    def _held(self, op: Operation) -> tuple[Attribute, Literal]:
-        """A constant's or a load's attribute. A parameter gets a resource of its own."""
-        loaded = self._loads.read(op) if op.name in LOADS else None
-        if loaded is None:
-            attribute, type = constant_attribute(op.name) or "", self._loads.types.read(op.results[0].type)
-            found = type and type.static_shape is not None and read_literal(self._program, op, attribute, type)
-            return None, found[1] if found else Literal(None)
-        source, type, literal = loaded
-        if literal.is_late:
+    def _attribute(self, op: Operation, reading: Reading) -> Attribute:
+        """What holds the elements of a constant op or a load. A global's parameter gets a resource of its own."""
+        source = reading.source
+        if source is None:
+            return attribute_of(op, constant_attribute(op.name) or "")
+        if isinstance(reading.constant, Late):
             raise Unfoldable(*LATE_DATA)
-        if literal.form and source.op not in self._stand_ins:
-            self._stand_ins[source.op] = self._ir.Attribute.parse(f"dense_resource<prefold.parameter> : {type}")
-        return self._stand_ins[source.op] if literal.form else attribute_of(source.op, source.ops.value), literal
+        if not isinstance(reading.constant, External):
+            return attribute_of(source.op, source.ops.value)
+        if source.op not in self._stand_ins:
+            self._stand_ins[source.op] = self._ir.Attribute.parse(f"dense_resource<prefold.parameter> : {reading.type}")
+        return self._stand_ins[source.op]
 
-    def _blob(self, constant: Operation) -> tuple[bytes, Blob] | None:
-        attribute, literal = self._held(constant)
-        if literal.resource is None:
+    def _blob(self, op: Operation) -> tuple[bytes, Blob] | None:
+        reading = self._reader.readable(op)
+        name = reading and self._program.resource_name(self._attribute(op, reading))
+        if reading is None or name is None:
             return None
-        if literal.data is None:
-            raise missing_data(literal.resource)
-        name = self._program.resource_name(attribute) if attribute is not None else None
-        return name or literal.resource, Blob(literal.alignment, literal.data)
-
-
-def _signature(op: Operation, arguments: list[bindings.Value], baked: _Baked, parameters: list[Operation]) -> Hashable:
-    """All that the text of an op's outline depends on, or None if that includes a region or a global."""
-    if len(op.regions) or any(constant.name in LOADS for constant in baked.values()):
-        return None
-    defined = [*arguments, *baked, *(result for parameter in parameters for result in parameter.results)]
-    numbers = {value: number for number, value in enumerate(defined)}
-    parts: list[Hashable] = [len(arguments), *(value.type for value in arguments)]
-    for each in *baked.values(), *parameters, op:
-        operands = tuple(numbers.get(value, value.type) for value in each.operands)
-        parts.append((each.name, operands, hidden_properties(each), *attributes_of(each).items(), *each.results.types))
-    return tuple(parts)
+        if reading.constant.data is None:
+            raise missing_data(name_of(reading.constant) or name)
+        return name, Blob(1, reading.constant.data)
 
 
 def _text(function: Operation) -> str:

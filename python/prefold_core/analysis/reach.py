@@ -3,44 +3,52 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Value
-from prefold_core.analysis.loads import Loads
+from prefold_bridge import address_of
+from prefold_core.analysis.constant_reader import ConstantReader
+from prefold_core.analysis.constants import Late
+from prefold_core.analysis.forms import may_stay_constant
+from prefold_core.analysis.graph import Leaf, Result
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.analysis.modifiers import Modifier
 from prefold_core.analysis.obstacles import why_impure
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure, needs_constant
+from prefold_core.dialects.registry import constant_attribute, dialect_of, is_pure
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.text_limits import DEEPEST
-from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.locations import place
-from prefold_core.ir.program import Program
+from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, captured_by, module_around
+from prefold_core.ir.walking import all_ops, captured_by, module_around, producer_of
 
 
 class Contents(NamedTuple):
     """What an op reaches."""
 
-    uses: list[bindings.Value]  # of constants from outside, once for each use
-    baked: set[bindings.Value]  # those that must stay constants in the outline
-    parameters: list[Operation]  # ops that make its operands which are not data, such as lists; inputs first
-    indirect: list[bindings.Value]  # constants that only those use
+    uses: list[Value]  # of constants from outside, once for each use
+    baked: set[Value]  # those that must stay constants in the outline
+    modifiers: list[Operation]  # ops that make its operands which are not data, such as lists; inputs first
+    indirect: list[Value]  # constants that only those use
     callees: dict[str, Operation]
     constants: list[Operation]  # inside it or its callees
     dialects: set[str]
     inside: list[Operation]  # all other ops that run when it does, and its callees
 
 
+def is_bakeable(value: Result) -> bool:
+    return isinstance(value.node, Leaf) and not isinstance(value.node.constant, Late)
+
+
 class Reach:
+    """It is valid until the module changes. Values are given by their addresses."""
+
     def __init__(
         self,
-        program: Program,
-        constants: Mapping[bindings.Value, Value],
-        parameters: Mapping[bindings.Value, Operation],
-        loads: Loads,
+        inspector: Inspector,
+        reader: ConstantReader,
+        results: Mapping[int, Result],
+        modifiers: Mapping[int, Modifier],
     ) -> None:
-        self._program, self._constants, self._parameters, self._loads = program, constants, parameters, loads
+        self._program, self._reader, self._results, self._modifiers = inspector.program, reader, results, modifiers
         self._functions: dict[Operation, list[tuple[str, Operation]]] = {}
         self._symbols: dict[Operation, dict[str, Operation]] = {}
 
@@ -48,40 +56,42 @@ class Reach:
         """Raises Rejected unless the op is pure and all that it uses is constant."""
         found = Contents([], set(), [], [], {}, [], set(), [])
         inside = all_ops(op)
-        outer = {*op.operands, *captured_by(op)} if len(inside) > 1 else None
+        outer = {*op.operands, *captured_by(op)}
         for nested in inside:
             for position, value in enumerate(nested.operands):
-                if value in self._constants:
+                if value not in outer:
+                    continue
+                if result := self._results.get(address_of(value)):
                     found.uses.append(value)
-                    if self._must_stay_constant(nested.name, position, self._constants[value]):
+                    if is_bakeable(result) and may_stay_constant(nested.name, position, result.type):
                         found.baked.add(value)
-                elif value in self._parameters:
-                    self._add_parameter(self._parameters[value], found)
-                elif (outer is None or value in outer) and not (nested is op and position in unread):
+                elif address_of(value) in self._modifiers:
+                    self._add_modifier(producer_of(value), found)
+                elif not (nested is op and position in unread):
                     raise Rejected
         self._check_purity(named := [(nested.name, nested) for nested in inside], found)
         found.inside.extend([*(nested for _, nested in named[1:]), *found.callees.values()])
         return found
 
-    def _must_stay_constant(self, user: str, position: int, value: Value) -> bool:
-        literal = value.node.literal and not value.node.literal.is_late
-        if dialect_of(user):
-            return bool(literal) and needs_constant(user, position)
-        return bool(literal) and value.type.element.name == "index" and value.type.kind == "scalar"
+    def require_pure(self, op: Operation) -> None:
+        """For an op with no regions that calls nothing."""
+        if not is_pure(op.name):
+            raise Rejected(*why_impure(op))
 
-    def _add_parameter(self, last: Operation, found: Contents) -> None:
-        stack = [(last, False)]
+    def _add_modifier(self, last: Operation, found: Contents) -> None:
+        stack, added = [(last, False)], set(found.modifiers)
         while stack:
             op, expanded = stack.pop()
-            if op in found.parameters:
+            if op in added:
                 continue
             if expanded:
-                found.parameters.append(op)
+                added.add(op)
+                found.modifiers.append(op)
                 continue
             stack.append((op, True))
             for value in op.operands:
-                if value in self._parameters:
-                    stack.append((self._parameters[value], False))
+                if address_of(value) in self._modifiers:
+                    stack.append((producer_of(value), False))
                 else:
                     found.indirect.append(value)
 
@@ -93,24 +103,28 @@ class Reach:
                 depth, deeper = depth + 1, len(ops)
             if depth > DEEPEST:
                 cause = f"calls are nested deeper than the limit of {DEEPEST}"
-                raise PrefoldError(place(op.location, self._program.name), cause)
+                raise PrefoldError(self._program.place(address_of(op)), cause)
             if dialect := dialect_of(name):
                 found.dialects.add(dialect.name)
-            if constant_attribute(name) or (name in LOADS and self._loads.read(op)):
+            if constant_attribute(name) or (name in LOADS and self._reader.readable(op)):
                 found.constants.append(op)
             elif name == core.CALL:
-                symbol = op.attributes["callee"].value
-                if symbol not in found.callees:
-                    if (callee := self.definition(op, symbol)) is None:
-                        advice = "To run it now, declare it in a manifest, and pass that to --routines."
-                        nested = "A routine folds only where it is called directly, so move the call out."
-                        raise Rejected(f"the function @{symbol} has no body", nested if position else advice)
-                    found.callees[symbol] = callee
-                    if callee not in self._functions:
-                        self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
-                    ops += self._functions[callee]
+                ops += self._new_callee_ops(op, found, is_direct=not position)
             elif not (is_pure(name) or (position and core.belongs_inside(name))):
                 raise Rejected(*why_impure(op))
+
+    def _new_callee_ops(self, call: Operation, found: Contents, is_direct: bool) -> list[tuple[str, Operation]]:
+        symbol = call.attributes["callee"].value
+        if symbol in found.callees:
+            return []
+        if (callee := self.definition(call, symbol)) is None:
+            direct = "To run it now, declare it in a manifest, and pass that to --routines."
+            nested = "A routine folds only where it is called directly, so move the call out."
+            raise Rejected(f"the function @{symbol} has no body", direct if is_direct else nested)
+        found.callees[symbol] = callee
+        if callee not in self._functions:
+            self._functions[callee] = [(nested.name, nested) for nested in all_ops(callee)[1:]]
+        return self._functions[callee]
 
     def definition(self, call: Operation, symbol: str) -> Operation | None:
         scope = module_around(call)

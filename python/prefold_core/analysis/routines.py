@@ -49,12 +49,11 @@ class Routine(Protocol):
 
 
 class Site(NamedTuple):
-    """One use of a routine."""
+    """How an op calls a routine."""
 
     routine: Routine
     symbol: str
     scalars: tuple[tuple[bytes, ValueType], ...]  # from attributes
-    place: str
 
 
 def trigger_of(op: Operation, name: str) -> Trigger:

@@ -50,7 +50,7 @@ class Hardener:
         ]
 
     def step(self, op: Operation) -> Step:
-        return self._steps.read(op, lambda nested: True, lambda value: None).step
+        return self._steps.read(op).step
 
     def call(self, before: Operation, helper: Helper, operands: Sequence[Value]) -> list[Value]:
         """The results, and then whether they are poison."""

@@ -1,5 +1,6 @@
 """Finds dialects by name: the built-in ones, those that a program registers, and those that packages offer."""
 
+from prefold_core.ir.bindings import Context
 import pickle
 from collections.abc import Iterable
 from functools import cache
@@ -143,7 +144,11 @@ def row_of(op_name: str) -> Row | None:
     return dialect.table.get(op_name) if dialect and dialect.table else None
 
 
+def may_hide_properties(op_name: str, context: Context) -> bool:
+    """Built-in dialects offer all their properties as attributes."""
+    return op_name.partition(".")[0] not in _KNOWN or not context.is_registered_operation(op_name)
+
+
 def hidden_properties(op: Operation) -> bytes:
-    """What a key for the op needs beside its attributes. Built-in dialects offer all their properties as those."""
-    is_plain = op.name.partition(".")[0] in _KNOWN and op.context.is_registered_operation(op.name)
-    return b"" if is_plain else properties_text(op)
+    """What a key for the op needs beside its attributes."""
+    return properties_text(op) if may_hide_properties(op.name, op.context) else b""

@@ -6,7 +6,5 @@ layer(
         "//cpp_kernels:prefold_kernels",
         "//python/prefold_core/compiled",
         "//python/prefold_core/numerics",
-        "//python/prefold_core/policy",
-        "//python/prefold_core/references",
     ],
 )

@@ -8,24 +8,15 @@ import numpy as np
 from prefold_core.errors import unsupported
 from prefold_core.ir.steps import DYNAMIC, Step
 from prefold_core.ir.types import Element
-from prefold_core.policy.measures import Motion
-from prefold_core.tensors.tensor import Index, Shape, Tensor
+from prefold_core.tensors.tensor import Index, Tensor
 from prefold_core.tensors.workspace import Workspace
 
 
-class Path(NamedTuple):
-    """The data that flows into a value."""
-
-    bits: int  # of its narrowest type
-    extent: int  # how many distinct elements it has
-    is_field: bool = False  # some of its bits were picked out of wider elements
-
-
 class Operand(NamedTuple):
+    """A tensor of bits, and what they mean."""
+
     tensor: Tensor
     element: Element
-    path: Path = Path(0, 0)
-    permuted: bool = False
 
 
 class Ledger:
@@ -35,13 +26,15 @@ class Ledger:
         self.steps = 0
         self.checks: list[Tensor] = []
         self.engines: set[str] = set()
-        self.motions: set[Motion] = set()
+        self.calls: list[tuple[Call, Sequence[Tensor]]] = []  # that the cheaper engines took, with their results
+        self.has_read_data = False  # a size or a position came from an operand's elements
 
     def add(self, other: "Ledger") -> None:
         self.steps += other.steps
         self.checks += other.checks
         self.engines |= other.engines
-        self.motions |= other.motions
+        self.calls += other.calls
+        self.has_read_data |= other.has_read_data
 
     def charge(self, steps: int) -> None:
         self.steps += steps
@@ -51,14 +44,14 @@ class Ledger:
         self.checks.append(tensor)
 
 
-class Compilation(NamedTuple):
-    """How to compile one node."""
+class Allowance(NamedTuple):
+    """How much work compiled code may do."""
 
-    most_steps: int
-    most_trips: int
-    shapes: Sequence[Shape | None]  # of its results
-    always: bool = False  # even if a cheaper engine could take it
-    optimised: bool = True
+    steps: int
+    trips: int  # of a loop of unknown length
+
+
+UNLIMITED = Allowance(1 << 62, 1 << 62)
 
 
 class Call(NamedTuple):
@@ -84,6 +77,7 @@ class Call(NamedTuple):
 
     def integers(self, position: int) -> list[int]:
         """The values of an operand that gives sizes or positions. These are read at once."""
+        self.ledger.has_read_data = True
         bits = self.workspace.array(self.tensor(position))
         if bits.dtype.kind != "u":
             raise unsupported(f"its sizes have the type {self.operand(position).element.name}")

@@ -1,10 +1,13 @@
 """The entries that a file carries beside its ops."""
 
+import re
+from prefold_core.formats.strings import KEY
 from typing import NamedTuple
 
 from prefold_core.tensors.tensor import Tensor
 
 DIALECT, EXTERNAL = "dialect_resources", "external_resources"
+RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 LARGEST_ALIGNMENT = 1 << 21
 
 

@@ -2,28 +2,40 @@
 
 import numpy as np
 
+from prefold_bridge import object_at
 from prefold_core.formats.resources import Blob, Resources
-from prefold_core.ir.bindings import Attribute, Operation, Type, bindings_of
+from prefold_core.ir.bindings import Attribute, Bindings, Operation, Type, bindings_of
+from prefold_core.ir.blobs import BlobTable
 from prefold_core.ir.held_blobs import held_blob
 from prefold_core.ir.program import Program
 from prefold_core.tensors.workspace import Workspace
 
 
-class HeldProgram(Program):
-    def __init__(self, root: Operation, workspace: Workspace) -> None:
-        super().__init__(bindings_of(root), root, Resources())
+def held_program(root: Operation, workspace: Workspace) -> Program:
+    """Needs the op's context to be the current one."""
+    program = Program(bindings_of(root), root, Resources())
+    program.blobs = _HeldBlobs(program.bindings, workspace)
+    return program
+
+
+class _HeldBlobs(BlobTable):
+    """The context owns these, and frees none before it ends."""
+
+    streams_inline_data = False
+
+    def __init__(self, bindings: Bindings, workspace: Workspace) -> None:
+        super().__init__(bindings, Resources(), lambda name: False)
         self._workspace = workspace
-        self._blobs: dict[bytes, Blob | None] = {}
+        self._found: dict[bytes, Blob | None] = {}
 
-    def blob(self, name: bytes, attribute: Attribute) -> Blob | None:
-        if name not in self._blobs:
-            self._blobs[name] = held_blob(self.bindings, attribute)
-        return self._blobs[name]
+    def find(self, name: bytes, attribute: int) -> Blob | None:
+        if name not in self._found:
+            self._found[name] = held_blob(self._bindings, object_at(attribute, self._bindings.ir.UnitAttr.get()))
+        return self._found[name]
 
-    def add_blob(self, stem: bytes, blob: Blob, type: Type) -> Attribute:
-        """The context keeps the buffer alive."""
+    def add(self, stem: bytes, blob: Blob, type: Type) -> Attribute:
         room = np.empty(blob.data.nbytes + blob.alignment, np.uint8)
         data = room[-room.ctypes.data % blob.alignment :][: blob.data.nbytes]
         self._workspace.array(blob.data, data.view(blob.data.dtype).reshape(blob.data.shape))
         name = stem.decode(errors="backslashreplace")
-        return self.bindings.ir.DenseResourceElementsAttr.get_from_buffer(data, name, type, alignment=blob.alignment)
+        return self._bindings.ir.DenseResourceElementsAttr.get_from_buffer(data, name, type, alignment=blob.alignment)

@@ -24,7 +24,12 @@ def is_inline(bindings: Bindings, op: Operation, attribute: str) -> bool:
 
 def read_inline(bindings: Bindings, op: Operation, attribute: str, element: Element, count: int) -> memoryview | None:
     """One element for a splat, and None for an attribute of another kind. Valid as long as the context."""
-    data = bindings.bridge.dense_data(op, attribute, element.dtype.itemsize, min(count, _MOST_ELEMENTS))
+    return inline_elements(bindings, bindings.bridge.attribute_address(op, attribute), element, count)
+
+
+def inline_elements(bindings: Bindings, attribute: int, element: Element, count: int) -> memoryview | None:
+    """The same for the attribute at an address."""
+    data = bindings.bridge.elements(attribute, element.dtype.itemsize, min(count, _MOST_ELEMENTS))
     if data is not None and len(data) >= _MOST_ELEMENTS:  # MLIR's own count has overflowed
         return None
     if data is None or element.bits != 1 or len(data) < 2 or not _packs_booleans(bindings):

@@ -12,7 +12,11 @@ _FILE_LINE_COLUMN = re.compile(rb"(%s)(?::(\d+):(\d+))?" % STRING)
 
 def place(location: Location, default_file: str) -> str:
     """The first position in a file that the location holds. MLIR calls text from memory "-"."""
-    for found in _FILE_LINE_COLUMN.finditer(str(location).encode()):
+    return place_in_text(str(location).encode(), default_file)
+
+
+def place_in_text(location: bytes, default_file: str) -> str:
+    for found in _FILE_LINE_COLUMN.finditer(location):
         if found[2]:
             file = unquoted(found[1]).decode(errors="backslashreplace")
             return f"{default_file if file in ('-', '') else file}:{int(found[2])}:{int(found[3])}"

@@ -68,11 +68,8 @@ class StepReader:
         self._bindings, self._ir, self._types = bindings, bindings.ir, types
         self._attributes: dict[Attribute, Hashable] = {}
 
-    def read(self, op: Operation, admit: Callable[[Operation], bool], capture: Callable[[Value], None]) -> Snapshot:
-        """`admit` sees each nested op, and returns false for one whose results count as captured instead.
-
-        `capture` sees each use of such a value or of one from outside. Either may raise Rejected.
-        """
+    def read(self, op: Operation, admit: Callable[[Operation], bool] = lambda nested: True) -> Snapshot:
+        """`admit` sees each nested op, and returns false for one whose results count as captured instead."""
         numbers: dict[Value, int] = {}
         captures: list[Value] = []
 
@@ -83,8 +80,6 @@ class StepReader:
             if value not in numbers:
                 captures.append(value)
                 numbers[value] = -len(captures)
-            if numbers[value] < 0:
-                capture(value)
             return numbers[value]
 
         def region(blocks: Any) -> Region:

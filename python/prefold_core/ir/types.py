@@ -66,12 +66,19 @@ class TypeReader:
         """`as_builtin` spells a dialect's own tensor type as a builtin one."""
         self._ir, self._as_builtin = bindings.ir, as_builtin
         self._known: dict[Type, ValueType | None] = {}
+        self._builtin: dict[ValueType, Type] = {}
 
     def read(self, type: Type) -> ValueType | None:
         try:
             return self._known[type]
         except KeyError:
             return self._known.setdefault(type, self._decode(type))
+
+    def builtin(self, type: ValueType) -> Type:
+        """The builtin type with these elements and sizes."""
+        if type not in self._builtin:
+            self._builtin[type] = self._ir.Type.parse(str(type))
+        return self._builtin[type]
 
     def _decode(self, type: Type) -> ValueType | None:
         ir = self._ir

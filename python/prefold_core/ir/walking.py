@@ -6,6 +6,9 @@ from typing import Any
 from prefold_bridge import address_of
 from prefold_core.ir.bindings import Attribute, Operation, Type, Value, bindings_of
 
+# A row of the bridge's scanner, whose stub says what the fields are.
+ScannedOp = tuple[int, int, int, tuple[int, ...], tuple[int, ...], int]
+
 
 def ops_inside(op: Operation) -> list[Operation]:
     return [view.operation for region in op.regions for block in _blocks(region) for view in block.operations]
@@ -26,7 +29,7 @@ def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
 
 def ops_where(root: Operation, has_name: Callable[[str], bool]) -> list[Operation]:
     """In the order in which they are printed. MLIR does the walking, which is quicker than `all_ops`."""
-    return bindings_of(root).bridge.ops_where(root.operation, has_name)
+    return bindings_of(root).bridge.ops_where([address_of(root.operation)], has_name, root.operation)
 
 
 def producer_of(value: Value) -> Operation:

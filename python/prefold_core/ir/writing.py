@@ -1,5 +1,6 @@
 """Writes a Program to a file."""
 
+from prefold_core.formats.resources import RESOURCE_USE
 import mmap
 from collections.abc import Set
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from prefold_core.formats.text_writer import write_text
 from prefold_core.ir.bindings import Bindings
 from prefold_core.ir.locations import place
 from prefold_core.ir.mentions import declared_blobs, renamed_resource
-from prefold_core.ir.program import RESOURCE_USE, Program
+from prefold_core.ir.program import Program
 from prefold_core.ir.properties import properties_text
 from prefold_core.ir.walking import ops_where
 from prefold_core.tensors.workspace import Workspace
@@ -26,15 +27,10 @@ class Printing(NamedTuple):
     longest_resource: int | None  # in characters
 
 
-def _drop_dead_blobs(program: Program, named: Set[bytes]) -> None:
-    for name in program.disposable - named:
-        program.resources.groups[BUILTIN].pop(name, None)
-
-
 def write_as_text(program: Program, descriptor: int, workspace: Workspace, printing: Printing) -> None:
     ops = program.bindings.bridge.print(program.module.operation, printing.locations, printing.generic)
     # A string attribute may hold such text too. It then keeps a blob alive, which does no harm.
-    _drop_dead_blobs(program, {unquoted(token) for token in RESOURCE_USE.findall(ops)})
+    program.blobs.drop_dead({unquoted(token) for token in RESOURCE_USE.findall(ops)})
     write_text(descriptor, with_boolean_lists(ops), program.resources, workspace, printing.longest_resource)
 
 
@@ -61,7 +57,7 @@ def write_as_bytecode(program: Program, descriptor: int, workspace: Workspace) -
         program.bindings.bridge.write_bytecode(program.module.operation, file.write)
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as written:
         container = Container(written)
-        _drop_dead_blobs(program, declared_blobs(container))
+        program.blobs.drop_dead(declared_blobs(container))
         try:
             _require_readable(program.bindings, container)
             complete_bytecode(descriptor, container, program.resources, workspace)

@@ -5,7 +5,7 @@ from functools import partial
 from math import prod
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Outline
+from prefold_core.analysis.signatures import Outline
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import as_builtin_type, find_dialect, is_built_in, row_of
 from prefold_core.errors import not_admitted, unsupported
@@ -104,7 +104,7 @@ class _Lines:
         *ops, terminator = (view.operation for view in block.operations)
         for op in ops:
             if self._admit(op):
-                step, captures = self._steps.read(op, self._admit, lambda value: None)
+                step, captures = self._steps.read(op, self._admit)
                 self._add(op, step, [*op.operands, *captures], len(captures))
         return tuple(self._lines), tuple(self._numbers[value] for value in terminator.operands)
 

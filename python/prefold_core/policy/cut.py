@@ -1,172 +1,108 @@
-"""Chooses the cut: which values become constants, and which ops stay."""
+"""Chooses the cut: which results become constants, and which ops stay."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Graph, Node, Value
-from prefold_core.analysis.marks import Mark
+from prefold_core.analysis.graph import Graph, Leaf, Node, Tree
+from prefold_core.analysis.measures import Motion
+from prefold_core.analysis.signatures import OutlinedSignature
 from prefold_core.errors import Reason, Refusal
-from prefold_core.ir.bindings import Operation
 from prefold_core.policy import views
-from prefold_core.policy.candidate import Candidate
-from prefold_core.policy.growth import Growth, is_needed, is_reached
-from prefold_core.policy.measures import Measures, Motion
-from prefold_core.policy.rules import LIMITS, PREFERENCES, Context, absorbed_values, is_scaffolding, judge
+from prefold_core.policy.demand import Demand
+from prefold_core.policy.growth import Growth
+from prefold_core.policy.judging import Facts, Judge, Verdict
 from prefold_core.policy.settings import Policy
-from prefold_core.policy.timing import AT_LOAD, Bounds
-
-_MARKED = Refusal(Reason.MARKED, "An op or source in it is marked prefold.keep, or matches a keep filter. Remove that.")
-_DECLINED = Refusal(Reason.MARKED, "The control function said no. Have it answer True or None.")
-_HOIST = "hoist"
 
 
 class Cut(NamedTuple):
-    folded: dict[Node, list[Value]]  # the last node of each tree, with those of its results that are needed
-    running: dict[Node, Refusal | None]  # None for scaffolding
-    spent: int  # of the module's growth budget, by this cut and earlier ones
-    final: bool  # applying it cannot change any decision about what is left, but for a broadcast of a new splat
+    """Where constants take the place of ops."""
 
-    def closed_regions(self) -> dict[Operation, Refusal]:
-        """The loops and branches that are kept whole, but may hold trees of their own."""
-        return {op: why for node, why in self.running.items() if why and node.holds_trees for op in node.ops}
+    folded: Sequence[Tree]
+    running: Mapping[Node, Refusal | None]  # None for scaffolding
+    spent: int  # of the module's growth budget, by this cut and earlier ones
+    is_final: bool  # applying it cannot change any decision about what is left, but for a broadcast of a new splat
+
+    def closed_regions(self, graph: Graph) -> dict[int, Refusal]:
+        """The addresses of the loops and branches that are kept whole, but may hold trees of their own."""
+        kept = ((node, why) for node, why in self.running.items() if why)
+        holders = ((n, why) for n, why in kept if isinstance(n.signature, OutlinedSignature) and n.signature.holds_trees)
+        return {op: why for node, why in holders for op in graph.ops[node]}
 
 
 class Cutter:
-    def __init__(self, graph: Graph, measures: Measures, policy: Policy, source_name: str, bounds: Bounds) -> None:
-        self._bounds = bounds
-        self._graph, self._measures, self._policy, self._source_name = graph, measures, policy, source_name
-        self._context = Context(measures, policy, absorbed_values(graph.nodes, measures) if policy.layout else set())
-        self._fixed: dict[Node, Refusal | None] = {}  # refusals that nothing overrides
-        self._forced: set[Node] = set()
-        self._delayed: set[Node] = set()  # computed from a value that is marked for load time
-        self._answers: dict[Node, bool | str | None] = {}
-        self._final: set[Node] = set()  # the control function has no say in these
-        self._spread_marks()
+    """Chooses cuts of one graph."""
 
-    def _spread_marks(self) -> None:
-        """`keep` holds back all that is computed from its op. `fold` on a constant forces all that is.
-
-        `hoist` keeps all that is from compile time.
-        """
-        spreading: set[Node] = set()
-        for node in self._graph.nodes if any(node.mark for node in self._graph.nodes) else ():
-            below = [value.node for value in node.read_inputs]
-            if node.mark is Mark.KEEP or any(other in self._fixed for other in below):
-                self._fixed[node] = _MARKED
-            elif node.mark is Mark.HOIST or not self._delayed.isdisjoint(below):
-                self._delayed.add(node)
-            elif (node.literal and node.mark) or not spreading.isdisjoint(below):
-                spreading.add(node)
-            elif node.mark:
-                self._forced.add(node)
-        self._forced |= spreading
+    def __init__(self, facts: Facts, policy: Policy) -> None:
+        self._graph, self._measures, self._policy = facts.graph, facts.measures, policy
+        self._judge = Judge(facts, policy)
+        self._computed = [node for node in facts.graph.nodes if not isinstance(node, Leaf)]
 
     def choose(self, failures: Mapping[Node, Refusal], spent: int) -> Cut:
-        """`failures` are the nodes that turned out to have no value."""
-        graph, policy = self._graph, self._policy
-        of_live_data: set[Node] = set()
+        """`failures` are the nodes that have no value."""
+        judge, live_views = self._judge, set[Node]()
         while True:
-            questions, refusals = len(self._answers), self._refusals(failures, of_live_data)
-            running = self._reached(refusals)
-            if self._find_views(running, of_live_data, refusals):
+            questions = len(judge.answers)
+            verdicts = _Verdicts(lambda node: judge.verdict(node, failures, node in live_views))
+            demand, reached = self._demand(verdicts)
+            if self._find_views(demand, live_views, verdicts):
                 continue
-            growth = Growth(graph, self._measures, policy, refusals.keys(), self._forced, spent)
-            costly = growth.limit(running) if policy.growth else {}
+            growth = Growth(self._graph, self._measures, self._policy, verdicts.refuses, judge.forced, spent)
+            costly = growth.limit(demand, reached) if self._policy.growth else {}
             if costly:
-                refusals |= costly
-                running = self._reached(refusals)
+                verdicts.update((node, Verdict(True, refusal)) for node, refusal in costly.items())
+                demand, reached = self._demand(verdicts)
             # Backing up may reach trees that the control function has not seen, or keep a view's source alive.
-            answered = any(answer is not None for answer in list(self._answers.values())[questions:])
-            if not (answered or (costly and self._find_views(running, of_live_data, refusals))):
+            answered = any(answer is not None for answer in list(judge.answers.values())[questions:])
+            if not (answered or (costly and self._find_views(demand, live_views, verdicts))):
                 break
+        needed = demand.needed
+        folded = [Tree(n, [v for v in n.results if v in needed]) for n in reached if n not in demand.running]
+        kept = {node: verdicts[node].refusal for node in reached if node in demand.running}
+        roots = {tree.root for tree in folded}
+        is_final = roots.isdisjoint(growth.contested) and not any(self._may_change(n, kept, roots) for n in kept)
+        return Cut(folded, kept, growth.spent, is_final)
 
-        folded = {
-            node: [value for value in node.results if is_needed(value, running)]
-            for node in graph.nodes
-            if not node.literal and node not in running and is_reached(node, running)
-        }
-        kept = {node: refusals[node] for node in graph.nodes if node in running}
-        final = folded.keys().isdisjoint(growth.contested) and not any(
-            _may_change(node, kept, folded, self._measures) for node in kept
-        )
-        return Cut(folded, kept, growth.spent, final)
+    def _demand(self, verdicts: "_Verdicts") -> tuple[Demand, list[Node]]:
+        """What runs, and in order the nodes that either run or end a folded tree. The others lie inside those."""
+        demand, reached = Demand(self._graph), []
+        for node in filter(demand.reaches, reversed(self._computed)):
+            reached.append(node)
+            if self._policy.control:
+                verdicts[node] = self._judge.ask_control(Tree(node, node.results), verdicts[node])
+            if verdicts[node].is_refused:
+                demand.run(node)
+        return demand, reached[::-1]
 
-    def _refusals(self, failures: Mapping[Node, Refusal], of_live_data: set[Node]) -> dict[Node, Refusal | None]:
-        refusals: dict[Node, Refusal | None] = {}
-        barred, discouraged = self._bounds
-        for node in self._graph.nodes:
-            if node.literal:
-                continue
-            forced = node in self._forced and (node.mark is not None or not node.destination)
-            is_left_out = node in barred and barred[node] is None
-            if is_left_out or (node not in failures and is_scaffolding(node, self._measures)):
-                refusals[node] = None
-                self._final.add(node)
-                continue
-            if node.destination and not forced:
-                refusals[node] = node.destination.refusal
-                self._final.add(node)
-                continue
-            preference = None if forced else judge(node, PREFERENCES, self._context)
-            limit = failures.get(node) or self._fixed.get(node) or judge(node, LIMITS, self._context)
-            if limit or node.mark or node in barred or node in self._delayed:
-                self._final.add(node)
-            answer = self._answers.get(node)
-            if answer is False:
-                preference = _DECLINED
-            elif answer == _HOIST or node.mark is Mark.HOIST:
-                preference = AT_LOAD
-            elif not forced:
-                preference = preference or (views.REFUSAL if node in of_live_data else discouraged.get(node))
-            if preference is None or (preference is not AT_LOAD and node in self._delayed and node.at_load):
-                preference = AT_LOAD if node in self._delayed else barred.get(node)
-            # A broadcast too large to store is still best explained as a broadcast.
-            too_large = limit and limit.reason == Reason.WORK and node not in failures
-            if refusal := (preference or limit) if too_large else (limit or preference):
-                refusals[node] = refusal
-        return refusals
-
-    def _reached(self, refusals: dict[Node, Refusal | None]) -> set[Node]:
-        """The refused nodes that must run. The others lie inside folded trees."""
-        running: set[Node] = set()
-        control = self._policy.control
-        for node in reversed(self._graph.nodes):
-            if (node in refusals or control) and not node.literal and is_reached(node, running):
-                if control and node not in self._final and node not in self._answers:
-                    answer = self._answers[node] = control(Candidate(node, self._measures, self._source_name))
-                    if answer == _HOIST:
-                        refusals[node] = AT_LOAD
-                    elif answer:
-                        self._forced.add(node)
-                        refusals.pop(node, None)
-                    elif answer is not None:
-                        self._answers[node], refusals[node] = False, _DECLINED
-                if node in refusals:
-                    running.add(node)
-        return running
-
-    def _find_views(self, running: set[Node], found: set[Node], refusals: Mapping[Node, object]) -> bool:
-        """Whether any tree that would fold is such a view."""
-        live = views.views_of_live_data(self._graph, self._measures, self._policy, running) if self._policy.view else []
-        new = [node for node in live if node not in refusals and node not in self._forced and node not in found]
+    def _find_views(self, demand: Demand, found: set[Node], verdicts: "_Verdicts") -> bool:
+        """Whether any tree that would fold is a view of data that stays alive."""
+        live = views.views_of_live_data(self._graph, self._measures, self._policy, demand) if self._policy.view else []
+        new = [node for node in live if not (node in found or node in self._judge.forced or verdicts.refuses(node))]
         found.update(new)
         return bool(new)
 
+    def _may_change(self, node: Node, kept: Mapping[Node, Refusal | None], roots: Set[Node]) -> bool:
+        refusal = kept[node]
+        if destination := node.standing.destination:  # it may lose the last op that writes into it
+            users = (user for value in node.results for user in self._graph.users(value))
+            return destination.has_other_users and any(user not in kept for user in users)
+        if refusal is None:
+            return False
+        only_repeats = len(node.operands) == 1 and self._measures[node.results[0]].motion is Motion.REPEAT
+        if refusal.reason == Reason.BROADCAST and only_repeats:
+            return False
+        # An input may turn out to be a splat, or be an operand that a lowering needs to see as a constant.
+        return any(value.node in roots for value in node.inputs)
 
-def _may_change(
-    node: Node, kept: Mapping[Node, Refusal | None], folded: Mapping[Node, object], measures: Measures
-) -> bool:
-    refusal = kept[node]
-    if node.destination:  # it may lose the last op that writes into it
-        loses_users = any(user not in kept for value in node.results for user in value.users)
-        return node.destination.has_other_users and loses_users
-    if refusal is None:
-        return False
-    if (
-        refusal.reason == Reason.BROADCAST
-        and len(node.inputs) == 1
-        and measures[node.results[0]].motion is Motion.REPEAT
-    ):
-        return False
-    # An input may turn out to be a splat, or be an operand that a lowering needs to see as a constant.
-    return any(value.node in folded for value in node.constant_inputs)
+
+class _Verdicts(dict[Node, Verdict]):
+    """Each is given when it is first needed."""
+
+    def __init__(self, judge: Callable[[Node], Verdict]) -> None:
+        self._judge = judge
+
+    def __missing__(self, node: Node) -> Verdict:
+        verdict = self[node] = self._judge(node)
+        return verdict
+
+    def refuses(self, node: Node) -> bool:
+        return not isinstance(node, Leaf) and self[node].is_refused

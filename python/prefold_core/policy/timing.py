@@ -1,13 +1,14 @@
 """What keeps a tree from compile time, whatever its cost: data that comes later, or that must stay outside."""
 
+from prefold_core.analysis.constants import External, Late
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from prefold_core.analysis.graph import Graph, Literal, Node
+from prefold_core.analysis.graph import Graph, Node
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.errors import LATE_DATA, Reason, Refusal
-from prefold_core.policy.measures import Measures
+from prefold_core.analysis.measures import Measures
 from prefold_core.policy.settings import Policy
 
 AT_LOAD = Refusal(Reason.MARKED, "It is marked prefold.hoist, or the policy sends it to load time.")
@@ -30,20 +31,19 @@ class Bounds(NamedTuple):
     discouraged: Mapping[Node, Refusal] = {}  # a mark or the control function may fold these
 
 
-def _over(graph: Graph, is_source: Callable[[Literal], object]) -> set[Node]:
-    """The nodes that are computed from such a constant."""
-    reached = {node for node in graph.nodes if node.literal and is_source(node.literal)}
+def _over(graph: Graph, kind: type) -> set[Node]:
+    """The nodes that are computed from a constant of this kind."""
+    leaves: set[Node] = {leaf for leaf in graph.leaves if isinstance(leaf.constant, kind)}
+    reached = set(leaves)
     for node in graph.nodes if reached else ():
         if any(value.node in reached for value in node.read_inputs):
             reached.add(node)
-    return {node for node in reached if not node.literal}
+    return reached - leaves
 
 
 def _unboxes(node: Node) -> bool:
     """A hoisted scalar is kept in a tensor, and this is how it is loaded."""
-    return node.step.name == core.EXTRACT and [value.node.step.name in LOADS for value in node.constant_inputs] == [
-        True
-    ]
+    return node.name == core.EXTRACT and len(node.inputs) == 1 and node.inputs[0].node.name in LOADS
 
 
 def load_time_bounds(graph: Graph) -> dict[Node, Refusal | None]:
@@ -54,10 +54,10 @@ def load_time_bounds(graph: Graph) -> dict[Node, Refusal | None]:
 def compile_time_bounds(
     graph: Graph, measures: Measures, policy: Policy, exporting: bool, only_initializers: bool
 ) -> Bounds:
-    barred: dict[Node, Refusal | None] = dict.fromkeys(_over(graph, lambda literal: literal.is_late), LATE_DATA)
+    barred: dict[Node, Refusal | None] = dict.fromkeys(_over(graph, Late), LATE_DATA)
     barred |= dict.fromkeys(filter(_unboxes, list(barred)))
     if only_initializers:
-        barred |= {node: None for node in graph.nodes if not node.at_load}
-    outside = () if exporting else _over(graph, lambda literal: literal.form)
+        barred |= {node: None for node in graph.nodes if not node.standing.at_load}
+    outside = () if exporting else _over(graph, External)
     large = (n for n in outside if any(measures[value].stored_bytes > policy.small_bytes for value in n.results))
     return Bounds(barred, dict.fromkeys(large, _OUTSIDE))

@@ -2,10 +2,10 @@
 
 from collections.abc import Set
 
-from prefold_core.analysis.graph import Graph, Node
+from prefold_core.analysis.graph import Graph, Leaf, Node
 from prefold_core.errors import Reason, Refusal
-from prefold_core.policy.growth import is_needed, outlives_any_cut
-from prefold_core.policy.measures import Measures, Motion
+from prefold_core.policy.demand import Demand
+from prefold_core.analysis.measures import Measures, Motion
 from prefold_core.policy.rules import FORCE
 from prefold_core.policy.settings import Policy
 
@@ -15,17 +15,16 @@ REFUSAL = Refusal(
 )
 
 
-def views_of_live_data(graph: Graph, measures: Measures, policy: Policy, running: Set[Node]) -> list[Node]:
+def views_of_live_data(graph: Graph, measures: Measures, policy: Policy, demand: Demand) -> list[Node]:
     views: dict[Node, None] = {}
-    for node in graph.nodes:
-        measure = measures[node.results[0]]
-        if measure.motion is not Motion.VIEW or measure.stored_bytes <= policy.small_bytes or len(node.results) > 1:
+    for node in [node for node in graph.nodes if measures[node.results[0]].motion is Motion.VIEW]:
+        if measures[node.results[0]].stored_bytes <= policy.small_bytes or len(node.results) > 1:
             continue
         source = max(node.read_inputs, key=lambda value: measures[value].bytes)
-        if source.node.literal:
-            alive = outlives_any_cut(source.node, graph) or is_needed(source, running)
+        if isinstance(source.node, Leaf):
+            alive = graph.outlives_any_cut(source.node) or source in demand.needed
         else:
-            alive = source.node in views or (source.node not in running and is_needed(source, running))
+            alive = source.node in views or (source.node not in demand.running and source in demand.needed)
         if alive:
             views[node] = None
     return list(views)

@@ -1,1 +1,1 @@
-"""Puts results into the module, and removes what they made dead."""
+"""The edits that transformations share: making constants and globals, and erasing what is dead."""

@@ -1,5 +1,9 @@
 """Whether large constants lie in the ops or beside them, and the step that moves every resource into its op."""
 
+from prefold_bridge import address_of
+from prefold_core.analysis.constants import name_of
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.analysis.mentions import named_resources
 from enum import Enum, auto
 from math import prod
 
@@ -7,7 +11,6 @@ from prefold_core.analysis.graph import Graph
 from prefold_core.formats.resources import BUILTIN
 from prefold_core.formats.strings import shown
 from prefold_core.ir.inline_data import write_inline
-from prefold_core.ir.mentions import pinned_blobs
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import all_ops, attributes_of
@@ -22,30 +25,29 @@ class Storage(Enum):
     RESOURCES = auto()
 
 
-def storage_of_input(program: Program, graph: Graph) -> Storage:
+def storage_of_input(graph: Graph) -> Storage:
     """Whatever read the input must read the output, and some readers take no resources."""
-    parameters = program.parameters
-    names_data = any(node.literal and node.literal.resource is not None for node in graph.nodes) or any(
-        isinstance(storage, bytes) for storage in graph.unread_bytes
-    )
-    has_outside_data = program.resources.groups[BUILTIN] or parameters.archive or parameters.pack or names_data
-    return Storage.RESOURCES if has_outside_data else Storage.INLINE
+    program = graph.inspector.program
+    names_data = any(name_of(leaf.constant) is not None for leaf in graph.leaves)
+    names_data |= any(isinstance(storage, bytes) for storage in graph.unread_bytes)
+    has_outside_data = program.blobs.has_resources() or program.parameters.archive or program.parameters.pack
+    return Storage.RESOURCES if names_data or has_outside_data else Storage.INLINE
 
 
-def inline_resources(program: Program, types: TypeReader, workspace: Workspace) -> None:
+def inline_resources(inspector: Inspector, workspace: Workspace) -> None:
     """In the attributes of any op. Warns of those that have to stay."""
-    root = program.module.operation
+    program, root = inspector.program, inspector.root
+    if program.blobs.streams_inline_data:
+        program.blobs.make_inline()
+        return
     for op in all_ops(root):
         for key, attribute in attributes_of(op).items():
             if (name := program.resource_name(attribute)) is None:
                 continue
-            blob, type = program.blob(name, attribute), types.read(attribute.type)
+            blob, type = program.blobs.find(name, address_of(attribute)), inspector.types.read(attribute.type)
             if blob and type and blob.data.nbytes == prod(type.static_shape or ()) * type.element.dtype.itemsize:
-                data = blob.data.retyped(type.element.dtype) if isinstance(blob.data, Stored) else blob.data
-                write_inline(program.bindings, op, key, attribute.type, type.element, workspace.array(data))
-                program.disposable.add(name)
-    named = pinned_blobs(program.bindings, root, [])
-    program.disposable -= named
-    if left := sorted(name for name in named if program.resources.blob(name)):
-        cause = "is packed, has a type that cannot be inline, or lies inside another attribute"
+                write_inline(program.bindings, op, key, attribute.type, type.element, workspace.array(blob.data))
+    named = named_resources(inspector.scanner, root)
+    if left := sorted(named.as_data | named.in_attributes):
+        cause = "has no data, is packed, has a type that cannot be inline, or lies inside another attribute"
         program.warn(f"resource {shown(left[0])} stays a resource, since it {cause}")

@@ -113,6 +113,12 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
     return View(view.source, view.origin, axes)
 
 
+def is_uneven_rearrangement(tensor: Tensor) -> bool:
+    """Whether it is a layout of all of some stored data, whose first two elements already differ. Most weights are."""
+    source = tensor.source if isinstance(tensor, View) else tensor
+    return isinstance(source, Stored) and not tensor.repeats and tensor.size == source.size and source.starts_unevenly()
+
+
 def _splat_bits(tensor: Tensor) -> bytes | None:
     if isinstance(tensor, View) and tensor.is_splat and isinstance(tensor.source, Stored):
         return tensor.source.window(tensor.origin, []).tobytes()

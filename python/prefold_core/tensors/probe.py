@@ -12,7 +12,7 @@ from prefold_core.tensors.tiling import tiles
 def only_element(tensor: Tensor) -> Array | None:
     """The one value of a prepared tensor that has elements, or None if there are several."""
     # Weights differ within their first few elements, which costs one page.
-    if type(tensor) is Stored and tensor.starts_unevenly():
+    if isinstance(tensor, Stored) and tensor.starts_unevenly():
         return None
     if tensor.size == 1:
         return tensor.read((range(1),) * len(tensor.shape)).reshape(()).copy()

@@ -42,7 +42,7 @@ class Spill(Tensor):
         self.stored.window_into(origin, modes, out)
 
 
-class Job(Protocol):
+class PendingCall(Protocol):
     """Work that makes whole tensors at once."""
 
     inputs: Sequence[Tensor]
@@ -54,10 +54,10 @@ class Job(Protocol):
 
 
 class Awaited(Spill):
-    """A result of a job."""
+    """A result of a pending call."""
 
-    def __init__(self, job: Job, size: int, dtype: DType) -> None:
-        self.job, self.shape, self.dtype = job, (size,), dtype
+    def __init__(self, call: PendingCall, size: int, dtype: DType) -> None:
+        self.call, self.shape, self.dtype = call, (size,), dtype
         self.source, self.failure = None, None
 
     @property
@@ -66,7 +66,7 @@ class Awaited(Spill):
 
     @property
     def sources(self) -> Sequence[Tensor]:
-        return self.job.inputs if self.is_waiting else ()
+        return self.call.inputs if self.is_waiting else ()
 
     def in_file_order(self) -> Tensor:
         return getattr(self, "stored", self)

@@ -1,5 +1,6 @@
 """Flat tensors whose elements lie in memory, raw or as hex digits."""
 
+import mmap
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,8 +32,11 @@ class Stored(Tensor):
         """Whether its first two elements are stored differently. This is quicker than any read."""
         start, middle, stop = self.offset, self.offset + self._cell, self.offset + 2 * self._cell
         self.memory.touch(start, stop)
-        data = np.frombuffer(self.memory.buffer, np.uint8).data
-        return self.size > 1 and data[start:middle] != data[middle:stop]
+        return self.size > 1 and self._normalised(start, middle) != self._normalised(middle, stop)
+
+    def _normalised(self, start: int, stop: int) -> bytes:
+        buffer = self.memory.buffer
+        return bytes(buffer[start:stop] if isinstance(buffer, mmap.mmap) else np.frombuffer(buffer, np.uint8)[start:stop])
 
     def read(self, box: Box) -> Array:
         return self.window((box[0].start,), [Mode(len(box[0]), (1,))])
@@ -69,6 +73,9 @@ class Stored(Tensor):
 
 class Hex(Stored):
     chars_per_byte = 2
+
+    def _normalised(self, start: int, stop: int) -> bytes:
+        return super()._normalised(start, stop).upper()
 
     def digits(self) -> Stored:
         return Stored(self.memory, self.offset, 2 * self.nbytes, raw_dtype(1))

@@ -39,6 +39,12 @@ class View(Tensor):
     def of(tensor: Tensor) -> "View":
         return tensor if isinstance(tensor, View) else View.over(tensor)
 
+    def over_other(self, source: Stored) -> "View":
+        """The same layout over other stored data. This view's own source must be stored too."""
+        view = object.__new__(View)
+        vars(view).update(vars(self), source=source, dtype=source.dtype)
+        return view
+
     def composed(self, origin: Index, modes: Sequence[Mode]) -> "View | None":
         """A window of this view as a view of its source, or None if nested axes forbid that."""
         still = (0,) * len(self.origin)

@@ -12,7 +12,7 @@ import numpy as np
 
 from prefold_core.errors import PrefoldError, Unfoldable, too_much_work
 from prefold_core.tensors.memory import MappedFile
-from prefold_core.tensors.spill import Awaited, Job, Spill
+from prefold_core.tensors.spill import Awaited, PendingCall, Spill
 from prefold_core.tensors.stored import Stored, in_memory
 from prefold_core.tensors.stream import Placed, TensorWriter, reserve, simplest
 from prefold_core.tensors.tensor import Array, Box, DType, Tensor, section, whole
@@ -71,32 +71,32 @@ class Workspace:
         writer = TensorWriter(descriptor, self.jobs, advance, as_hex)
         run_tasks((task for offset, tensor in placed for task in writer.tasks(tensor, offset)), self.jobs)
 
-    def run_jobs(self, tensors: Iterable[Tensor]) -> None:
-        """Run all the jobs that these tensors wait for. A failure shows when its tensor is prepared."""
+    def run_calls(self, tensors: Iterable[Tensor]) -> None:
+        """Run all the calls that these tensors wait for. A failure shows when its tensor is prepared."""
         waiting = (below for below in _lowest_first(tensors) if isinstance(below, Awaited) and below.is_waiting)
-        jobs = dict.fromkeys(output.job for output in waiting)
-        for is_external, alike in groupby(jobs, lambda job: job.is_external):
+        calls = dict.fromkeys(output.call for output in waiting)
+        for is_external, alike in groupby(calls, lambda call: call.is_external):
             batch = list(alike)
             with stage("running routines" if is_external else "compiling", len(batch)) as advance:
-                for job in batch:
-                    self._run_job(job)
+                for call in batch:
+                    self._run_call(call)
                     advance(1)
 
-    def _run_job(self, job: Job) -> None:
+    def _run_call(self, call: PendingCall) -> None:
         try:
-            for tensor in job.inputs:
+            for tensor in call.inputs:
                 self.prepare(tensor)
-            for output, stored in zip(job.outputs, job.run(self), strict=True):
+            for output, stored in zip(call.outputs, call.run(self), strict=True):
                 output.settle(stored)
         except Unfoldable as failure:
-            for output in job.outputs:
+            for output in call.outputs:
                 output.failure = failure.refusal
 
     def prepare(self, tensor: Tensor) -> None:
         """Settle every spill below the tensor, lowest first. After this it can be read."""
         spills = [below for below in _lowest_first([tensor]) if isinstance(below, Spill)]
         if any(isinstance(spill, Awaited) and spill.is_waiting for spill in spills):
-            self.run_jobs([tensor])
+            self.run_calls([tensor])
         for spill in spills:
             if spill.source is not None and not spill.failure:
                 try:

@@ -18,6 +18,8 @@ from prefold_core.workers.machine import shortage_behind
 _SET_PARENT_DEATH_SIGNAL = 1
 # How deep compiled code can recurse must not depend on the caller's limit.
 _STACK_BYTES = 8 << 20
+# MLIR frees nothing before its context ends, so past this a new worker takes over.
+_MOST_KEPT_BYTES = 64 << 20
 
 T = TypeVar("T")
 
@@ -26,7 +28,7 @@ class Reply(NamedTuple):
     """What became of a task."""
 
     outcome: Any  # its result, or the Unfoldable or PrefoldError that it ended with
-    is_last: bool = False  # the worker cannot go on
+    is_last: bool = False  # the worker cannot go on, or should not
 
 
 class Session:
@@ -35,12 +37,14 @@ class Session:
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
         self._made: dict[Hashable, Any] = {}
+        self.kept_bytes = 0
         self.file: int | None = None  # that came with the task
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Something that later tasks reuse for as long as the worker lives."""
+    def once(self, key: Hashable, make: Callable[[], T], size: int = 0) -> T:
+        """Something that later tasks reuse for as long as the worker lives. It keeps about `size` bytes."""
         if key not in self._made:
             self._made[key] = make()
+            self.kept_bytes += size
         made: T = self._made[key]
         return made
 
@@ -58,7 +62,8 @@ def serve(channel: socket.socket, parent: int) -> NoReturn:
             resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
         session = Session(channel)
         while True:
-            send(channel, Reply(_next_outcome(channel, session)))
+            outcome = _next_outcome(channel, session)
+            send(channel, Reply(outcome, is_last=session.kept_bytes > _MOST_KEPT_BYTES))
     finally:
         os._exit(0)
 

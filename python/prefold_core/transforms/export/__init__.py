@@ -1,0 +1,1 @@
+"""Moves a module's large weights into a new pack."""

@@ -1,0 +1,1 @@
+"""Moves trees into initializers, and what initializers store into their globals."""

@@ -1,0 +1,1 @@
+"""Stores a constant in the narrowest type that holds it exactly."""

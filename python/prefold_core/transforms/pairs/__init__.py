@@ -1,0 +1,1 @@
+"""Cancels conversions that undo each other across the boundary of a region."""

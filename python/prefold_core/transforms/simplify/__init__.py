@@ -1,0 +1,1 @@
+"""Removes identities, and branches on constants."""

@@ -1,0 +1,1 @@
+"""Moves a layout change that follows a widening onto the narrow data."""

@@ -1,0 +1,1 @@
+"""What --verify does: a second, independent computation of each folded tree."""
