@@ -43,7 +43,7 @@ def text_seeds():
 
 def check_text(data):
     try:
-        ops, resources = split_text(_source(data))
+        ops, resources, _ = split_text(_source(data))
     except PrefoldError as error:
         assert re.fullmatch(r"input:\d+:\d+", error.place)
         return
@@ -53,8 +53,8 @@ def check_text(data):
         if group == BUILTIN:
             assert (entry[0].to_bytes(4, "little") + entry[1]).hex().encode() in data.lower()
     os.ftruncate(_COPY, 0)
-    write_text(_COPY, _OPS.encode(), resources, Workspace(1), None)
-    _, again = split_text(Source("copy", MappedFile(_COPY)))
+    write_text(_COPY, [_OPS.encode()], resources, Workspace(1), None)
+    _, again, _ = split_text(Source("copy", MappedFile(_COPY)))
     assert (_plain(again), again.unknown_sections) == (entries, resources.unknown_sections)
 
 

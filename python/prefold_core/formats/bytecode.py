@@ -3,12 +3,13 @@
 The format is described at https://mlir.llvm.org/docs/BytecodeFormat/.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from prefold_core.formats.resources import DIALECT, EXTERNAL, Group, alignment_fault
+from prefold_core.tensors.tensor import Tensor
 
 PADDING = b"\xcb"
 NEWEST_VERSION = 6
@@ -21,8 +22,13 @@ class Section(IntEnum):
     STRINGS = 0
     DIALECTS = 1
     ATTRIBUTES = 2
+    ATTRIBUTE_TABLE = 3
     RESOURCES = 5
     RESOURCE_TABLE = 6
+
+
+# These are made anew whenever resources are taken out or put in.
+REBUILT_SECTIONS = Section.STRINGS, Section.RESOURCE_TABLE, Section.RESOURCES
 
 
 class Kind(IntEnum):
@@ -42,6 +48,38 @@ class Row(NamedTuple):
     key: bytes
     kind: int
     span: range
+
+
+class AttributeEntry(NamedTuple):
+    """Where one attribute's encoding lies, and where the table states its size."""
+
+    span: range
+    size_field: range
+
+
+class Replacement(NamedTuple):
+    """Another encoding for an attribute: a header, and then the data if there is any."""
+
+    entry: AttributeEntry
+    header: bytes
+    data: Tensor | None = None
+
+
+# A range stands for those bytes of the container.
+Part = bytes | range | Tensor
+
+
+def size_of(parts: Iterable[Part]) -> int:
+    return sum(part.nbytes if isinstance(part, Tensor) else len(part) for part in parts)
+
+
+def _spliced(span: range, changes: Iterable[tuple[range, list[Part]]]) -> list[Part]:
+    parts: list[Part] = []
+    at = span.start
+    for old, new in changes:
+        parts += [range(at, old.start), *new]
+        at = old.stop
+    return [*parts, range(at, span.stop)]
 
 
 def varint(value: int) -> bytes:
@@ -172,6 +210,38 @@ class Container:
         """Where attributes and types lie. Those with no encoding of their own are text there, ended by a zero."""
         return self.sections.get(Section.ATTRIBUTES, range(0))
 
+    def builtin_attributes(self, least_size: int = 0) -> Iterator[AttributeEntry]:
+        """The builtin attributes that have an encoding of their own, of at least this many bytes."""
+        if len(self.attributes) < least_size:
+            return
+        table, at = self._cursor(Section.ATTRIBUTE_TABLE), self.attributes.start
+        left, _types = table.varint(), table.varint()
+        while left > 0:
+            is_builtin, count = table.choose(self.dialects)[0] == b"builtin", table.varint()
+            for _ in range(count):
+                field = table.at
+                size, is_encoded = divmod(table.varint(), 2)
+                if size >= least_size and is_encoded and is_builtin:
+                    span = Cursor(self.data, range(at, self.attributes.stop)).skip(size)
+                    yield AttributeEntry(span, range(field, table.at))
+                at += size
+            left -= count
+
+    def attribute_sections(self, replacements: Sequence[Replacement]) -> dict[int, list[Part]]:
+        """The contents of the sections that change with these entries, which are in the file's order."""
+        if not replacements:
+            return {}
+        sizes: list[tuple[range, list[Part]]] = []
+        encodings = []
+        for entry, header, data in replacements:
+            parts: list[Part] = [header] if data is None else [header, data]
+            encodings.append((entry.span, parts))
+            sizes.append((entry.size_field, [varint(2 * size_of(parts) + 1)]))
+        return {
+            Section.ATTRIBUTE_TABLE: _spliced(self.sections[Section.ATTRIBUTE_TABLE], sizes),
+            Section.ATTRIBUTES: _spliced(self.attributes, encodings),
+        }
+
     def mentions(self, text: bytes) -> bool:
         return bool(self.data.find(text, self.attributes.start, self.attributes.stop) >= 0)
 
@@ -194,9 +264,10 @@ class Container:
 class TableWriter:
     """Builds a resource table for a container, and the string section that goes with it."""
 
-    def __init__(self, container: Container) -> None:
+    def __init__(self, container: Container, dropped: Set[bytes] = frozenset()) -> None:
+        """`dropped` are keys to leave out. MLIR puts keys after all other strings, so only other keys move."""
         self._dialects = container.dialects
-        self._strings = list(container.strings)
+        self._strings = [string for string in container.strings if string not in dropped]
         self._positions = {string: position for position, string in enumerate(self._strings)}
 
     def string(self, string: bytes) -> bytes:

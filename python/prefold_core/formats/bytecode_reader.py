@@ -1,28 +1,51 @@
 """Separates a bytecode module's ops from its resources, so that MLIR never holds a blob."""
 
-from prefold_core.formats.bytecode import Container, Cursor, Kind, Malformed, Row, Section, TableWriter, section_header
-from prefold_core.formats.resources import DIALECT, Blob, Entry, Resources
+from collections.abc import Mapping, Sequence
+
+from prefold_core.formats.bytecode import (
+    REBUILT_SECTIONS,
+    Container,
+    Cursor,
+    Kind,
+    Malformed,
+    Replacement,
+    Row,
+    Section,
+    TableWriter,
+    section_header,
+    size_of,
+)
+from prefold_core.formats.resources import BUILTIN, DIALECT, Blob, Entry, Resources
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import shown
 from prefold_core.tensors.stored import Stored
-from prefold_core.tensors.tensor import raw_dtype
+from prefold_core.tensors.tensor import Tensor, raw_dtype
 
 
-def split_bytecode(source: Source, container: Container) -> tuple[bytes, Resources]:
-    """Bytecode in which every resource is only declared, and the resources. Raises Malformed."""
+def split_bytecode(
+    source: Source, container: Container, inline: Mapping[bytes, Blob] = {}, stand_ins: Sequence[Replacement] = ()
+) -> tuple[bytes, Resources]:
+    """Bytecode in which every resource is only declared, and the resources. Raises Malformed.
+
+    The `inline` blobs are declared last, for the attributes that `stand_ins` replace.
+    """
     resources, declared = Resources(), []
     for group, rows in container.resource_groups():
         entries = resources.groups.setdefault(group, {})
         entries.update((row.key, _entry(source, container, row)) for row in rows if row.span)
         if group.section == DIALECT:
             declared.append((group, [row._replace(span=range(0)) for row in rows]))
+    if inline:
+        resources.groups[BUILTIN].update(inline)
+        declared.append((BUILTIN, [Row(name, Kind.BLOB, range(0)) for name in inline]))
 
+    tables, changed = TableWriter(container), container.attribute_sections(stand_ins)
     pieces: list[bytes | range] = [range(container.header_size)]
     for code, span in container.sections.items():
-        if code == Section.RESOURCE_TABLE:
-            pieces += [TableWriter(container).table_section(declared), section_header(Section.RESOURCES, 0)]
-        elif code != Section.RESOURCES:
-            pieces += [section_header(code, len(span)), span]
+        if code not in REBUILT_SECTIONS:
+            parts = changed.get(code, [span])
+            pieces += [section_header(code, size_of(parts)), *(part for part in parts if not isinstance(part, Tensor))]
+    pieces += [tables.table_section(declared), section_header(Section.RESOURCES, 0), tables.string_section()]
     return source.joined(pieces), resources
 
 

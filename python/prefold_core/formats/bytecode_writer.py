@@ -1,23 +1,39 @@
 """Puts the data into bytecode whose resources MLIR has only declared."""
 
-from prefold_core.formats.bytecode import PADDING, Container, Kind, Row, Section, TableWriter, section_header, varint
+from collections.abc import Sequence, Set
+
+from prefold_core.formats.bytecode import (
+    PADDING,
+    REBUILT_SECTIONS,
+    Container,
+    Kind,
+    Replacement,
+    Row,
+    Section,
+    TableWriter,
+    section_header,
+    size_of,
+    varint,
+)
 from prefold_core.formats.pieces import Pieces
 from prefold_core.formats.resources import BUILTIN, EXTERNAL, Blob, Entry, Group, Resources
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
-
-_REPLACED = Section.STRINGS, Section.RESOURCE_TABLE, Section.RESOURCES
 
 
 class Uncarried(Exception):
     """Bytecode has no place for something."""
 
 
-def _ordered_keys(container: Container, resources: Resources) -> list[tuple[Group, list[bytes]]]:
+def _ordered_keys(container: Container, resources: Resources, inlined: Set[bytes]) -> list[tuple[Group, list[bytes]]]:
     """External resources, those that the ops declare, in their order, and then those that no op declares."""
     if resources.unknown_sections:
         raise Uncarried(f"the metadata section '{resources.unknown_sections[0][0]}'")
-    declared = {group: [row.key for row in rows] for group, rows in container.resource_groups()}
+    declared = {
+        group: keys
+        for group, rows in container.resource_groups()
+        if (keys := [row.key for row in rows if row.key not in inlined])
+    }
     external, undeclared = [], []
     for group, entries in resources.groups.items():
         known = set(declared.get(group, ()))
@@ -40,13 +56,23 @@ def _encoded(entry: Entry | None, offset: int, tables: TableWriter) -> tuple[Kin
     return (Kind.BLOB, b"", None) if entry is None else (Kind.STRING, tables.string(entry), None)
 
 
-def complete_bytecode(descriptor: int, container: Container, resources: Resources, workspace: Workspace) -> None:
-    """`container` is what the file holds so far. Its last sections are written again, with the data."""
-    tables = TableWriter(container)
+def complete_bytecode(
+    descriptor: int,
+    container: Container,
+    resources: Resources,
+    workspace: Workspace,
+    inlined: Set[bytes] = frozenset(),
+    replacements: Sequence[Replacement] = (),
+) -> None:
+    """`container` is what the file holds so far. Its last sections are written again, with the data.
+
+    The `inlined` resources leave it, as `replacements` give their attributes the elements themselves.
+    """
+    tables = TableWriter(container, inlined)
     groups = []
     contents: list[bytes | Tensor] = []
     size, alignment = 0, 1
-    for group, keys in _ordered_keys(container, resources):
+    for group, keys in _ordered_keys(container, resources, inlined):
         rows = []
         for key in keys:
             entry = resources.groups.get(group, {}).get(key)
@@ -57,18 +83,19 @@ def complete_bytecode(descriptor: int, container: Container, resources: Resource
             alignment = max(alignment, entry.alignment if isinstance(entry, Blob) else 1)
         groups.append((group, rows))
 
-    start = container.header_size
-    moved: list[bytes] | None = None
-    for code, span in container.sections.items():
-        if code in _REPLACED:
-            moved = moved or []
-        elif moved is None:
-            start = span.stop
-        else:
-            moved.append(section_header(code, len(span)) + container.data[span.start : span.stop])
-    pieces = Pieces(start)
-    pieces.add(tables.table_section(groups))
-    pieces.add(section_header(Section.RESOURCES, size, alignment, pieces.end))
-    for piece in [*contents, tables.string_section(), *(moved or [])]:
-        pieces.add(piece)
+    changed = container.attribute_sections(replacements)
+    codes = list(container.sections)
+    first = next(at for at, code in enumerate(codes) if code in changed or code in REBUILT_SECTIONS)
+    pieces = Pieces(container.sections[codes[first - 1]].stop if first else container.header_size)
+    for code in codes[first:]:
+        if code == Section.STRINGS:
+            pieces.add(tables.table_section(groups))
+            pieces.add(section_header(Section.RESOURCES, size, alignment, pieces.end))
+            for piece in [*contents, tables.string_section()]:
+                pieces.add(piece)
+        elif code not in REBUILT_SECTIONS:
+            parts = changed.get(code, [container.sections[code]])
+            pieces.add(section_header(code, size_of(parts)))
+            for part in parts:
+                pieces.add(container.data[part.start : part.stop] if isinstance(part, range) else part)
     pieces.write(descriptor, workspace)

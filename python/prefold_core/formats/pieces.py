@@ -1,6 +1,7 @@
 """Lays bytes and tensors out in a file, and then writes them all at once."""
 
 import os
+from collections.abc import Iterable
 
 from prefold_core.tensors.stream import Placed, reserve, write_at
 from prefold_core.tensors.tensor import Tensor
@@ -21,6 +22,12 @@ class Pieces:
         else:
             self._literals.append((self.end, piece))
             self.end += len(piece)
+
+    def stream(self, descriptor: int, chunks: Iterable[bytes]) -> None:
+        """Adds bytes whose length is not known beforehand, by writing them now."""
+        for chunk in chunks:
+            write_at(descriptor, chunk, self.end)
+            self.end += len(chunk)
 
     def write(self, descriptor: int, workspace: Workspace) -> None:
         os.ftruncate(descriptor, self.end)

@@ -10,6 +10,20 @@ DIALECT, EXTERNAL = "dialect_resources", "external_resources"
 RESOURCE_USE = re.compile(rb"dense_resource<(%s)>" % KEY)
 LARGEST_ALIGNMENT = 1 << 21
 
+# The names of blobs that stand for inline elements start with this. No output has it.
+INLINE_STEM = b"__prefold_inline"
+# Less than this costs more as a blob than inside MLIR.
+LEAST_INLINE_BYTES = 4096
+# The ops that take a resource wherever they take inline elements, with the attributes that may hold their data.
+INLINE_HOLDERS = {
+    "arith.constant": ("value",),
+    "stablehlo.constant": ("value",),
+    "tosa.const": ("values", "value"),
+    "torch.vtensor.literal": ("value",),
+    "ml_program.global": ("value",),
+    "util.global": ("initial_value",),
+}
+
 
 class Blob(NamedTuple):
     alignment: int
@@ -37,6 +51,14 @@ class Resources:
     def blob(self, name: bytes) -> Blob | None:
         entry = self.groups[BUILTIN].get(name)
         return entry if isinstance(entry, Blob) else None
+
+    def inline_blobs(self) -> dict[bytes, Blob]:
+        return {name: blob for name in self.groups[BUILTIN] if (blob := self.blob(name)) and blob.is_inline}
+
+
+def inline_name(number: int) -> bytes:
+    """The name for an inline constant of the input."""
+    return b"%s.%d" % (INLINE_STEM, number)
 
 
 def alignment_fault(alignment: int) -> str | None:

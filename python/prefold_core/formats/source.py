@@ -11,6 +11,7 @@ from typing import BinaryIO
 from prefold_core.errors import PrefoldError
 from prefold_core.tensors.memory import MappedFile
 from prefold_core.tensors.workspace import temporary_file, temporary_storage
+from prefold_kernels import count_hex_digits
 
 BYTECODE_MAGIC = b"ML\xefR"
 STANDARD_STREAM = "-"
@@ -52,11 +53,31 @@ class Source:
         """What lies between markers, wherever those are. Each part keeps its lines and columns."""
         start = lines = 0
         while start <= len(self.data):
-            stop = found if (found := self.data.find(SPLIT_MARKER, start)) >= 0 else len(self.data)
+            stop = found if (found := self.find(SPLIT_MARKER, start, len(self.data))) >= 0 else len(self.data)
             blank = b"\n" * lines + b" " * (start - self.data.rfind(b"\n", 0, start) - 1)
             yield Source(self.name, _spooled(chain([blank], self._windows(range(start, stop)))))
             lines += sum(window.tobytes().count(b"\n") for window in self._windows(range(start, stop)))
             start = stop + len(SPLIT_MARKER)
+
+    def find(self, text: bytes, start: int, stop: int) -> int:
+        """Where the text first starts within a range, or -1. Few pages are resident meanwhile."""
+        for at in range(start, stop, WINDOW_BYTES):
+            end = min(stop, at + WINDOW_BYTES)
+            found: int = self.data.find(text, at, end + len(text) - 1)
+            self.memory.touch(at, end if found < 0 else found + 1)
+            if found >= 0:
+                return found
+        return -1
+
+    def end_of_digits(self, at: int) -> int:
+        """Where the hex digits that start here end."""
+        while True:
+            window = memoryview(self.data)[at : at + WINDOW_BYTES]
+            digits = count_hex_digits(window)
+            self.memory.touch(at, at + digits)
+            at += digits
+            if digits < WINDOW_BYTES:
+                return at
 
     def _windows(self, span: range) -> Iterator[memoryview]:
         return (self.window(at, span.stop) for at in span[::WINDOW_BYTES])

@@ -1,52 +1,145 @@
-"""Separates a text module's ops from its `{-# ... #-}` sections, so that MLIR never lexes a blob."""
+"""Separates a text module's ops from its `{-# ... #-}` sections and large literals, so that MLIR never lexes a blob."""
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from prefold_core.formats.resources import BUILTIN, DIALECT, EXTERNAL, Blob, Entry, Group, Resources, alignment_fault
+from prefold_core.formats.resources import (
+    BUILTIN,
+    DIALECT,
+    EXTERNAL,
+    INLINE_STEM,
+    LEAST_INLINE_BYTES,
+    Blob,
+    Entry,
+    Group,
+    Resources,
+    alignment_fault,
+)
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import BARE_KEY, COMMENT, KEY, STRING, shown, unquoted
 from prefold_core.tensors.stored import Hex
 from prefold_core.tensors.tensor import raw_dtype
-from prefold_kernels import count_hex_digits
+
+if TYPE_CHECKING:
+    from prefold_core.formats.inline_text import InlineCutter
 
 _OPEN, _CLOSE = b"{-#", b"#-}"
+_LITERAL = b'dense<"0x'
+_SEARCH_BYTES = 1 << 16
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _SPACE = re.compile(rb"(?:\s++|%s)*+" % COMMENT)
-_UP_TO_SECTION = re.compile(rb'(?:[^"/{]++|%s|%s|/|\{(?!-#))*+' % (STRING, COMMENT))
+_CODE = re.compile(rb'(?:[^"/]++|%s|/(?!/))*+' % STRING)
+_NOT_CODE = re.compile(rb'%s|%s|"[^\n]*+' % (STRING, COMMENT))
 _ANY_TOKEN = re.compile(rb'%s|[^\s"{}\[\](),#/]++|[^"]' % STRING)
 _KEY, _BARE_KEY, _VALUE = re.compile(KEY), re.compile(BARE_KEY), re.compile(rb"true\b|false\b|%s" % STRING)
 
 
-def split_text(source: Source) -> tuple[bytes, Resources]:
-    """The ops, each on the line and column that it had, and the resources."""
-    data, resources = source.data, Resources()
+class Shortening(NamedTuple):
+    """A place in the ops where a literal gave way to a shorter name."""
+
+    end: int  # of the name
+    lost: int  # bytes
+
+
+class SplitText(NamedTuple):
+    """A text module's ops, each on the line and column that it had, and its data."""
+
+    ops: bytes
+    resources: Resources
+    shortenings: list[Shortening]
+
+    def column_in_file(self, line: int, column: int) -> int:
+        """The column that a place in the ops has in the file. Only the rest of a constant op can have moved."""
+        line_start = len(self.ops) - len(self.ops.split(b"\n", line - 1)[-1])
+        return column + sum(lost for end, lost in self.shortenings if line_start < end < line_start + column)
+
+
+def split_text(source: Source) -> SplitText:
+    data = source.data
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise source.error(0, "the file is UTF-16; save it as UTF-8")
     if b"\0" in data[:16]:
         raise source.error(data.find(b"\0"), "a zero byte: the file is neither UTF-8 text nor MLIR bytecode")
-    pieces: list[bytes | range] = []
-    at = len(_BYTE_ORDER_MARK) if data[:3] == _BYTE_ORDER_MARK else 0
-    while (start := _next_section(source, at)) is not None:
-        pieces.append(range(at, start))
-        section = _Section(source, start, resources)
-        at = section.read()
-        pieces.append(section.blanked())
-    pieces.append(range(at, len(data)))
-    return source.joined(pieces), resources
+    return _Splitter(source, cuts_literals=True).split()
 
 
-def _next_section(source: Source, at: int) -> int | None:
-    data = source.data
-    while (found := data.find(_OPEN, at)) >= 0:
-        # Strings and comments end with their line, so the line says whether this marker is inside one.
-        line = max(at, data.rfind(b"\n", at, found) + 1)
-        line_end = data.find(b"\n", found)
-        at = len(data) if line_end < 0 else line_end
-        code = _UP_TO_SECTION.match(data, line, at)
-        if code and data[code.end() : code.end() + 3] == _OPEN:
-            return code.end()
-    return None
+class _Splitter:
+    def __init__(self, source: Source, cuts_literals: bool) -> None:
+        self._source, self._data, self._cuts_literals = source, source.data, cuts_literals
+        self._resources = Resources()
+        self._pieces: list[bytes | range] = []
+        self._shortenings: list[Shortening] = []
+        self._size = 0
+        self._copied = len(_BYTE_ORDER_MARK) if self._data[:3] == _BYTE_ORDER_MARK else 0
+
+    @cached_property
+    def _cutter(self) -> "InlineCutter":
+        from prefold_core.formats.inline_text import InlineCutter  # most modules have no large literal
+
+        return InlineCutter(self._source)
+
+    def split(self) -> SplitText:
+        data, at = self._data, self._copied
+        while (found := self._next_marker(at)) is not None:
+            # Strings and comments end with their line, so the line says whether this marker is inside one.
+            head = range(max(at, data.rfind(b"\n", at, found) + 1), found)
+            if (end_of_code := _end_of(_CODE, data, head.start, found)) < found:
+                at = _end_of(_NOT_CODE, data, end_of_code, len(data))
+            else:
+                at = self._take_section(found) if data[found : found + 3] == _OPEN else self._take_literal(head)
+        ops = self._source.joined([*self._pieces, range(self._copied, len(data))])
+        if self._shortenings:
+            entries = self._resources.groups[BUILTIN]
+            if ops.count(INLINE_STEM) > len(self._shortenings) or entries.keys() & self._cutter.blobs.keys():
+                # The file uses the private names itself.
+                return _Splitter(self._source, cuts_literals=False).split()
+            entries.update(self._cutter.blobs)
+        return SplitText(ops, self._resources, self._shortenings)
+
+    def _next_marker(self, at: int) -> int | None:
+        """The start of a section or of a long literal. Each step is short, so that no search runs far into data."""
+        source, size = self._source, len(self._data)
+        while at < size:
+            stop = min(size, at + _SEARCH_BYTES)
+            literal = source.find(_LITERAL, at, stop)
+            if (section := source.find(_OPEN, at, stop if literal < 0 else literal)) >= 0:
+                return section
+            at = stop if literal < 0 else literal + len(_LITERAL)
+            if literal >= 0 and self._data.find(b'"', at, at + 2 * LEAST_INLINE_BYTES) < 0:
+                return literal
+        return None
+
+    def _take_section(self, start: int) -> int:
+        section = _Section(self._source, start, self._resources)
+        end = section.read()
+        self._replace(range(start, end), section.blanked())
+        return end
+
+    def _take_literal(self, head: range) -> int:
+        """Cuts out the literal after `head` if it can, and returns where its string ends."""
+        first = head.stop + len(_LITERAL)
+        digits = range(first, self._source.end_of_digits(first))
+        if self._data[digits.stop : digits.stop + 1] != b'"':
+            return _end_of(_NOT_CODE, self._data, first - len(b'"0x'), len(self._data))
+        if not self._cuts_literals or not (cut := self._cutter.cut(head, digits)):
+            return digits.stop + 1
+        literal, stand_in = cut
+        self._replace(literal, stand_in)
+        self._shortenings.append(Shortening(self._size, len(literal) - len(stand_in)))
+        return literal.stop
+
+    def _replace(self, span: range, text: bytes) -> None:
+        self._pieces += [range(self._copied, span.start), text]
+        self._size += span.start - self._copied + len(text)
+        self._copied = span.stop
+
+
+def _end_of(pattern: re.Pattern[bytes], data: bytes, start: int, stop: int) -> int:
+    found = pattern.match(data, start, stop)
+    assert found
+    return found.end()
 
 
 class _Section:
@@ -140,7 +233,7 @@ class _Section:
         return self._source.joined([range(start, end)])
 
     def _foreign_entry(self, key: bytes) -> Entry:
-        if self._sees(b'"0x') and not self._blob_fault(self._at + 3, end := self._end_of_digits(self._at + 3)):
+        if self._sees(b'"0x') and not self._blob_fault(self._at + 3, end := self._source.end_of_digits(self._at + 3)):
             return self._take_blob(end)
         token = self._token(_VALUE, f"a string, true or false as the value of {shown(key)}")
         return self._unquoted(token) if token.startswith(b'"') else token == b"true"
@@ -148,18 +241,10 @@ class _Section:
     def _blob(self, key: bytes) -> Blob:
         if not self._sees(b'"0x'):
             raise self._fail(f'resource {shown(key)} is not a string that starts with "0x')
-        end = self._end_of_digits(self._at + 3)
+        end = self._source.end_of_digits(self._at + 3)
         if fault := self._blob_fault(self._at + 3, end):
             raise self._fail(f"resource {shown(key)}: {fault[1]}", fault[0])
         return self._take_blob(end)
-
-    def _end_of_digits(self, at: int) -> int:
-        while True:
-            window = self._source.window(at, len(self._data))
-            digits = count_hex_digits(window)
-            at += digits
-            if digits < len(window) or not digits:
-                return at
 
     def _alignment(self, start: int, end: int) -> int:
         """MLIR prints 0 for a blob with no bytes."""

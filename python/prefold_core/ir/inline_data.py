@@ -1,14 +1,18 @@
 """The bytes of inline constants, with one byte or more for each element in every version of MLIR."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
+from prefold_core.formats.resources import INLINE_HOLDERS, LEAST_INLINE_BYTES
 from prefold_core.ir.bindings import Bindings, Operation, Type
 from prefold_core.ir.types import Element
+from prefold_core.ir.walking import ops_named
 from prefold_core.tensors.tensor import Array
 
 _MOST_ELEMENTS = 1 << 40  # that memory could hold; a splat may stand for more
+_MOST_LISTED = 100  # MLIR prints more elements than this as hex
 
 
 @cache
@@ -20,6 +24,20 @@ def _packs_booleans(bindings: Bindings) -> bool:
 
 def is_inline(bindings: Bindings, op: Operation, attribute: str) -> bool:
     return bindings.bridge.dense_data(op, attribute, 0, 0) is not None
+
+
+def can_stream(bindings: Bindings, element: Element, count: int) -> bool:
+    """Whether a constant of this many elements should be an inline blob, and not an attribute that MLIR holds."""
+    has_plain_layout = element.fills_its_bytes or (element.bits < 8 and not element.is_complex)
+    return has_plain_layout and count > _MOST_LISTED and count * element.dtype.itemsize >= LEAST_INLINE_BYTES
+
+
+def holders(bindings: Bindings, root: Operation) -> Iterator[tuple[Operation, str]]:
+    """The constant ops and globals whose data MLIR does not hold inline, each with the name of that attribute."""
+    for op in ops_named(root, INLINE_HOLDERS):
+        for attribute in INLINE_HOLDERS[op.name]:
+            if not is_inline(bindings, op, attribute) and attribute in op.attributes:
+                yield op, attribute
 
 
 def read_inline(bindings: Bindings, op: Operation, attribute: str, element: Element, count: int) -> memoryview | None:

@@ -1,6 +1,7 @@
 """Reads a file into a Program."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,10 +9,11 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import USE_GENERIC_TEXT, Container, Malformed
 from prefold_core.formats.bytecode_reader import split_bytecode
+from prefold_core.formats.resources import INLINE_STEM, LEAST_INLINE_BYTES
 from prefold_core.formats.source import Source
 from prefold_core.formats.strings import odd_character, shown
 from prefold_core.formats.text_limits import check_names, check_nesting
-from prefold_core.formats.text_reader import split_text
+from prefold_core.formats.text_reader import SplitText, split_text
 from prefold_core.ir.bindings import Bindings, Module
 from prefold_core.ir.containment import Containment
 from prefold_core.ir.locations import first_error
@@ -36,15 +38,28 @@ def _parse(bindings: Bindings, file: str, ops: bytes) -> Module:
 
 
 def _read_text(bindings: Bindings, source: Source, containment: Containment) -> Program:
-    ops, resources = split_text(source)
-    check_nesting(ops, source.name)
-    check_names(ops, source.name)
-    failure = source.error(None, "MLIR's parser crashes or runs out of memory on this text")
-    module = containment.read(bindings, partial(_parse_text, bindings, source.name, ops), len(ops), failure)
+    text = split_text(source)
+    ops, failure = text.ops, source.error(None, "MLIR's parser crashes or runs out of memory on this text")
+    try:
+        check_nesting(ops, source.name)
+        check_names(ops, source.name)
+        module = containment.read(bindings, partial(_parse_text, bindings, source.name, ops), len(ops), failure)
+    except PrefoldError as error:
+        raise _as_in_file(error, source.name, text) from None
     # Locations that already name "-" were printed by a tool, which gave one to every op.
     if b'"-":' not in ops:
         bindings.bridge.name_source(module.operation, os.fsencode(source.name))
-    return Program(bindings, module, resources, source)
+    return Program(bindings, module, text.resources, source)
+
+
+def _as_in_file(error: PrefoldError, file: str, text: SplitText) -> PrefoldError:
+    """The error as it would be with the large literals in their places."""
+    if not text.shortenings:
+        return error
+    place, cause = error.place, re.sub(rf"dense_resource<{INLINE_STEM.decode()}[\w.]*>", "dense<...>", error.cause)
+    if found := re.fullmatch(rf"{re.escape(file)}:([1-9]\d*):(\d+)", place):
+        place = f"{file}:{found[1]}:{text.column_in_file(int(found[1]), int(found[2]))}"
+    return PrefoldError(place, cause)
 
 
 def _parse_text(bindings: Bindings, file: str, ops: bytes) -> Module:
@@ -63,14 +78,26 @@ def _parse_text(bindings: Bindings, file: str, ops: bytes) -> Module:
 
 def _read_bytecode(bindings: Bindings, source: Source, containment: Containment) -> Program:
     try:
-        ops, resources = split_bytecode(source, container := Container(source.data))
-        names = container.natively_encoded_ops
+        container = Container(source.data)
+        parse = partial(_parse_contained, bindings, source, container, containment)
+        if large := list(container.builtin_attributes(LEAST_INLINE_BYTES)):
+            from prefold_core.ir.inline_reading import split_with_inline  # most modules have no large attribute
+
+            ops, resources = split_with_inline(bindings, source, container, large, parse)
+        else:
+            ops, resources = split_bytecode(source, container)
+        return Program(bindings, parse(ops), resources, source)
     except Malformed as fault:
         raise source.error(fault.offset, fault.cause) from None
+
+
+def _parse_contained(
+    bindings: Bindings, source: Source, container: Container, containment: Containment, ops: bytes
+) -> Module:
     cause = f"MLIR's reader fails on this bytecode by {container.producer}; unless it is damaged"
     failure = source.error(None, f"{cause}, {USE_GENERIC_TEXT}")
-    module = containment.read(bindings, partial(_parse_bytecode, bindings, source.name, ops, names), len(ops), failure)
-    return Program(bindings, module, resources, source)
+    parse = partial(_parse_bytecode, bindings, source.name, ops, container.natively_encoded_ops)
+    return containment.read(bindings, parse, len(ops), failure)
 
 
 def _parse_bytecode(bindings: Bindings, file: str, ops: bytes, natively_encoded: Sequence[str]) -> Module:
