@@ -67,7 +67,7 @@ class Bridge:
     def dead_ops(
         self, suspects: Iterable[int], harmless: Iterable[int], may_go: Callable[[int], bool]
     ) -> tuple[int, ...]:
-        """The suspects that have no users, and then their producers likewise. `may_go` judges any that is not harmless."""
+        """The suspects that have no users, and then their producers likewise. `may_go` judges all but the harmless."""
 
     def erase(self, ops: Iterable[int]) -> None:
         """Users must come first. Python's objects for these ops must not be used again."""

@@ -1,10 +1,9 @@
 """The cancel-pairs pass: carry a value across a region's boundary as it is, instead of converted there and back."""
 
-from prefold_core.transforms.pairs.webs import Web, connected_channels
-from prefold_core.transforms.pairs.inverses import Inverses
-from prefold_core.ir.steps import StepReader
 from prefold_core.rewrite.dead_ops import sweep
 from prefold_core.transforms.pairs.cancelling import Canceller
+from prefold_core.transforms.pairs.inverses import Inverses
+from prefold_core.transforms.pairs.webs import Web, connected_channels
 from prefold_passes.state import PassState
 
 

@@ -49,7 +49,9 @@ class Describer:
     def _refused(self, sunk: Set[Node]) -> list[TreeRecord]:
         graph, running = self._graph, self._cut.running
         reasons = {node: refusal is AT_LOAD or refusal.reason for node, refusal in running.items() if refusal}
-        continued = {value.node for node, reason in reasons.items() for value in node.inputs if reasons.get(value.node) == reason}
+        continued = {
+            value.node for node, reason in reasons.items() for value in node.inputs if reasons.get(value.node) == reason
+        }
         roots = [node for node in reasons if node not in continued or not graph.escaping.isdisjoint(node.results)]
         listed, kept = set(roots), []
         for root in roots:

@@ -1,19 +1,19 @@
 """Repeats the chosen passes until none has anything left to do."""
 
-from prefold_core.analysis.constant_reader import ConstantReader
 import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 
+from prefold_core.analysis.constant_reader import ConstantReader
 from prefold_core.analysis.routines import Routine, Trigger
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.program import Program
 from prefold_core.rewrite.storage import Storage, inline_resources
 from prefold_core.tensors.workspace import Workspace
 from prefold_passes.journal import Outcome
-from prefold_passes.state import PassState
 from prefold_passes.options import Options
+from prefold_passes.state import PassState
 
 # Each is a module here, whose `run` does all that it can and says whether it changed the program.
 PASSES = "fold", "simplify", "hoist", "eval-globals", "resolve-dims", "cancel-pairs", "narrow"
@@ -46,7 +46,9 @@ def _run(name: str, state: PassState) -> bool:
     try:
         return bool(import_module(f"prefold_passes.{name.replace('-', '_')}").run(state))
     except RecursionError:
-        raise PrefoldError(f"{state.program.name}:0:0", f"the module is nested too deeply for the pass {name}") from None
+        raise PrefoldError(
+            f"{state.program.name}:0:0", f"the module is nested too deeply for the pass {name}"
+        ) from None
 
 
 @contextmanager

@@ -1,10 +1,8 @@
 """The last step of an export: move the large weights out of the module, and lay out the new pack."""
 
-from prefold_core.dialects.registry import as_builtin_type
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.pieces import Pieces
 from prefold_core.ir.program import Program
-from prefold_core.ir.types import TypeReader
 from prefold_core.parameters.archive import Uncarried
 from prefold_core.transforms.export.exporter import Exporter
 from prefold_passes.options import Options

@@ -7,13 +7,13 @@ from prefold_core.analysis.destinations import overwritten_values
 from prefold_core.analysis.structured import yields
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute
-from prefold_core.transforms.simplify.uniform import Uniform, Uniforms
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.walking import all_ops, identity, is_unused, ops_inside, ops_where, producer_of
-from prefold_core.transforms.simplify.branches import BRANCHES, Entrances, unreachable_blocks
 from prefold_core.rewrite.dead_ops import sweep
-from prefold_core.transforms.simplify.identities import equal_operand, has_identities
 from prefold_core.transforms.simplify.bodies import WRITTEN_BODIES, forward_unchanged, without_inputs
+from prefold_core.transforms.simplify.branches import BRANCHES, Entrances, unreachable_blocks
+from prefold_core.transforms.simplify.identities import equal_operand, has_identities
+from prefold_core.transforms.simplify.uniform import Uniform, Uniforms
 from prefold_passes.state import PassState
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ class _Walk:
         self._spare_arguments: dict[int, tuple[Operation, set[Value]]] = {}
         self._rewired: dict[int, Entrances] = {}
         # Only a choice makes a value constant, and only fold may evaluate it.
-        self._has_chosen, self._may_evaluate = False, "fold" in state.options.passes and not state.options.policy.control
+        self._has_chosen, self._may_evaluate = (
+            False,
+            "fold" in state.options.passes and not state.options.policy.control,
+        )
 
     def changes_blocks(self) -> bool:
         """Their arguments may then be constants."""

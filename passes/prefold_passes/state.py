@@ -1,9 +1,9 @@
 """What the passes of one run share."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from prefold_core.analysis.graph import Graph
 from prefold_core.analysis.inspector import Inspector

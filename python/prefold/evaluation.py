@@ -1,8 +1,5 @@
 """Evaluates one op on NumPy arrays."""
 
-from prefold_core.analysis.constants import Inline
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.planning.planner import Planner
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -10,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prefold_core.analysis.finder import Finder
-from prefold_core.analysis.marks import Marks
-from prefold_core.dialects.registry import as_builtin_type
+from prefold_core.analysis.constants import Inline
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.errors import Unfoldable, unsupported
 from prefold_core.ir.bindings import Value, bindings_of
 from prefold_core.ir.held import held_program
-from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import producers_first
 from prefold_core.numerics.arrays import from_numpy, to_numpy
+from prefold_core.planning.planner import Planner
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.tensor import Array
@@ -62,7 +59,10 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
             raise Unfoldable(*refusal) if refusal else lacking
         results = list(filter(None, map(finder.result_of, op.results)))
         tensors = planner.tensors(planner.plan(finder.graph()), results)
-        return [to_numpy(workspace.array(tensor), value.type.element) for tensor, value in zip(tensors, results, strict=True)]
+        return [
+            to_numpy(workspace.array(tensor), value.type.element)
+            for tensor, value in zip(tensors, results, strict=True)
+        ]
 
 
 def _checked(type: ValueType | None, operand: ArrayLike, position: int) -> tuple[Array, ValueType]:

@@ -1,8 +1,7 @@
 """Adds ops to the constant graph, one row of the scanner at a time."""
 
-from itertools import chain
-from prefold_core.analysis.signatures import Outline
 from collections.abc import Hashable, Mapping, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from prefold_bridge import address_of
@@ -19,7 +18,7 @@ from prefold_core.analysis.obstacles import Obstacles
 from prefold_core.analysis.outlines import Outliner
 from prefold_core.analysis.reach import Reach, is_bakeable
 from prefold_core.analysis.routines import Routine, Site, Trigger, scalars_of, trigger_of
-from prefold_core.analysis.signatures import ForwardedSignature, OutlinedSignature, RoutineSignature, Signature
+from prefold_core.analysis.signatures import ForwardedSignature, Outline, OutlinedSignature, RoutineSignature, Signature
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute

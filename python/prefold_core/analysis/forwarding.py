@@ -21,7 +21,9 @@ class Forwarding:
     def takes(self, row: ScannedOp, around: Standing) -> bool:
         source = self._sources.get(row[0]) if around.at_load else None
         stored = source and self._finder.result_of(source.stores[0].operands[0])
-        if not (source and stored) or any(load.results[0].type != source.stores[0].operands[0].type for load in source.loads):
+        if not (source and stored) or any(
+            load.results[0].type != source.stores[0].operands[0].type for load in source.loads
+        ):
             return False
         self._forwarded.setdefault(source, []).append(self._finder.forward(row, stored, around))
         return True

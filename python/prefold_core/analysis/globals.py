@@ -1,20 +1,18 @@
 """Which globals hold one value for as long as the program runs."""
 
-from collections.abc import Hashable, Set
-from prefold_bridge import address_of
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.ir.blobs import resource_name
-from prefold_core.ir.inline_data import is_inline
-from prefold_core.dialects.globals import UTIL
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Set
 from enum import Enum, auto
 from functools import cached_property
 
-from prefold_core.dialects.globals import DEFINITIONS, FUNCTIONS, LOADS, STORES, GlobalOps, is_initializer
+from prefold_bridge import address_of
+from prefold_core.analysis.inspector import Inspector
+from prefold_core.dialects.globals import DEFINITIONS, FUNCTIONS, LOADS, STORES, UTIL, GlobalOps, is_initializer
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.blobs import resource_name
+from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program
-from prefold_core.ir.symbols import is_private, symbol_name
+from prefold_core.ir.symbols import Symbol, is_private, symbol_name
 from prefold_core.ir.walking import function_around, module_around, ops_named
 
 

@@ -1,9 +1,7 @@
 """The constant part of a module. Ops that compute the same thing share one node."""
 
-from collections.abc import Callable
-from prefold_core.analysis.signatures import Outline
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +9,7 @@ from prefold_core.analysis.constants import Constant, External, Unread, name_of
 from prefold_core.analysis.destinations import Destination
 from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.marks import Mark
-from prefold_core.analysis.signatures import Signature
+from prefold_core.analysis.signatures import Outline, Signature
 from prefold_core.dialects import core
 from prefold_core.errors import Refusal
 from prefold_core.ir.bindings import Operation

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from prefold_bridge import Scanner, object_at
-from prefold_core.analysis.mentions import NamedResources, named_resources, named_symbols
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import as_builtin_type, data_attribute, may_hide_properties
 from prefold_core.ir.bindings import Context, Operation
+from prefold_core.ir.mentions import NamedResources, named_resources, named_symbols
 from prefold_core.ir.program import Program
 from prefold_core.ir.steps import StepReader
 from prefold_core.ir.types import TypeReader

@@ -17,7 +17,7 @@ class NodeTable:
         self._signatures: dict[Hashable, Signature] = {}
         self._nodes: dict[Hashable, Node] = {}
 
-    def signature(self, kind: Callable[..., S], *parts: Hashable) -> S:
+    def signature(self, kind: Callable[..., S], *parts: object) -> S:
         """`kind(*parts)`."""
         if (kind, parts) not in self._signatures:
             self._signatures[kind, parts] = kind(*parts)

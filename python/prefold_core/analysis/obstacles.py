@@ -1,26 +1,20 @@
 """The constant work that prefold cannot even plan, which the report must still name."""
 
-from collections import Counter
-from prefold_bridge import address_of
-from prefold_core.analysis.constants import Unread
-from prefold_core.analysis.constant_reader import ConstantReader
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.ir.bindings import Value
-from prefold_core.ir.walking import ScannedOp
 import re
+from collections import Counter
 from collections.abc import Container, Hashable, Mapping
 from typing import NamedTuple
 
+from prefold_bridge import address_of
+from prefold_core.analysis.constant_reader import ConstantReader
+from prefold_core.analysis.constants import Unread
 from prefold_core.analysis.graph import Obstacle, Result
-from prefold_core.analysis.unread import unread_constant
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import dialect_of, is_built_in, shown_name
 from prefold_core.errors import BEFORE_EXPORT, Refusal, unsupported
-from prefold_core.ir import bindings
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.program import Program
-from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import captured_by
+from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.walking import ScannedOp, captured_by
 
 # Only the report relies on this guess at the ops whose results change from run to run: what follows is not constant.
 _MAY_VARY = re.compile(

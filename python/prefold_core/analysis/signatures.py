@@ -1,4 +1,4 @@
-"""What an op computes from its operands. Ops that compute alike share one signature, and so one plan and one lowering."""
+"""What an op computes from its operands. Ops that compute alike share a signature, and so a plan and a lowering."""
 
 from typing import NamedTuple
 

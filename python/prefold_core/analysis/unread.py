@@ -1,24 +1,21 @@
 """Recognises the constants whose elements prefold cannot read, and finds how much they store."""
 
-from collections.abc import Callable
-from prefold_bridge import address_of
-from prefold_core.analysis.globals import Globals, State
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import module_around
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from math import prod
 
+from prefold_bridge import address_of
 from prefold_core.analysis.constants import Unread
+from prefold_core.analysis.globals import Globals, State
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.dialects.globals import LOADS, named_parameter
 from prefold_core.dialects.registry import constant_attribute, shown_name
 from prefold_core.errors import unsupported
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.inline_data import is_inline, read_inline
-from prefold_core.ir.program import Program
 from prefold_core.ir.steps import Rejected, text_of
-from prefold_core.ir.walking import attributes_of
+from prefold_core.ir.types import TypeReader
+from prefold_core.ir.walking import attributes_of, module_around
 
 _GET_BUFFER = "memref.get_global"
 # The sizes and the width in a shaped type of any dialect: tensor<2x3x!quant.uniform<i8..., !torch.vtensor<[2,3],f32>.

@@ -1,6 +1,5 @@
 """Finds dialects by name: the built-in ones, those that a program registers, and those that packages offer."""
 
-from prefold_core.ir.bindings import Context
 import pickle
 from collections.abc import Iterable
 from functools import cache
@@ -12,7 +11,7 @@ from prefold_core.dialects.dialect import Dialect, OwnTypes
 from prefold_core.dialects.globals import DEFINITIONS
 from prefold_core.dialects.table import Row
 from prefold_core.errors import PrefoldError
-from prefold_core.ir.bindings import Operation
+from prefold_core.ir.bindings import Context, Operation
 from prefold_core.ir.properties import properties_text
 from prefold_core.ir.types import ValueType
 

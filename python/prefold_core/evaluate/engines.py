@@ -1,7 +1,6 @@
 """Gives one op's results as lazy tensors, from the cheapest engine that can take it."""
 
-from collections.abc import Callable
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from prefold_core.analysis.signatures import CoreSignature, Outline, OutlinedSignature, RoutineSignature, Signature
@@ -133,7 +132,9 @@ def _arguments(use: Use, positions: Sequence[int]) -> list[Operand]:
 def _routine_results(signature: RoutineSignature, use: Use, ledger: Ledger) -> list[Tensor]:
     site, results = signature.site, signature.step.results
     if None in use.operands or any(type.static_shape is None for type in results):
-        raise unsupported("a routine needs the shapes of its operands and results beforehand", "Give them static types.")
+        raise unsupported(
+            "a routine needs the shapes of its operands and results beforehand", "Give them static types."
+        )
     inputs = [operand.tensor for operand in use.operands if operand]
     types = [type._replace(sizes=tensor.shape) for type, tensor in zip(signature.operand_types, inputs, strict=True)]
     inputs += [layout.element(in_memory(data, type.element.dtype)) for data, type in site.scalars]

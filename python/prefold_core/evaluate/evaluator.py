@@ -1,10 +1,10 @@
 """Gives the results of nodes as tensors, and keeps them from round to round."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from math import prod
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from prefold_core.errors import Refusal, Unfoldable, missing_data
 from prefold_core.evaluate.call import Allowance, Ledger, Operand
 from prefold_core.evaluate.engines import Engines, Use
 from prefold_core.evaluate.layouts import from_bytes
+from prefold_core.ir.steps import Step
 from prefold_core.tensors.absent import Absent
 from prefold_core.tensors.spill import Spill
 from prefold_core.tensors.stored import Stored
@@ -53,7 +54,7 @@ class Evaluator:
         self._failures: dict[Node, Refusal] = {}
         self._checks: dict[Node, list[Tensor]] = {}  # has every node with a check at or below it
         self._shortcuts: dict[Signature, Shortcut | None] = {}
-        self._layouts: dict[Any, View] = {}
+        self._layouts: dict[Hashable, View] = {}
 
     def operand(self, value: Result, setting: Setting) -> Operand:
         """Raises Unfoldable."""
@@ -85,7 +86,9 @@ class Evaluator:
         """With `frugal`, small intermediates are forgotten once their last user has been built."""
         tensors, lanes, failures = self._tensors, self._lanes, self._failures
         # A result that is wanted never runs out of users.
-        users_left = {value: 1 for value in wanted if not (value in tensors or value in lanes or value.node in failures)}
+        users_left = {
+            value: 1 for value in wanted if not (value in tensors or value in lanes or value.node in failures)
+        }
         nodes = [value.node for value in users_left]
         seen = set(nodes)
         for node in nodes:
@@ -155,13 +158,8 @@ class Evaluator:
             self._tensors[node.results[0]] = self._leaf_tensor(node)
             return
         try:
-            operands = [value and Operand(self.tensor(value), value.type.element) for value in node.operands]
-            key = _layout_key(node, operands)
-            if known := self._layouts.get(key):
-                results, ledger = [known.over_other(View.of(operands[0].tensor).source)], Ledger()  # type: ignore[union-attr]
-            else:
-                results = list(self.engines.apply(setting.use(node, operands), ledger := Ledger()))
-                self._remember_layout(key, operands, results, ledger)
+            operands = [Operand(self.tensor(value), value.type.element) if value else None for value in node.operands]
+            results = self._apply(node, operands, setting, ledger := Ledger())
         except Unfoldable as failure:
             self._failures[node] = failure.refusal
             return
@@ -169,14 +167,21 @@ class Evaluator:
         if ledger.checks or (self._checks and any(value.node in self._checks for value in node.inputs)):
             self._checks[node] = ledger.checks
 
-    def _remember_layout(
-        self, key: Any, operands: Sequence[Operand | None], results: Sequence[Tensor], ledger: Ledger
-    ) -> None:
-        """Another weight of the same shape then gets the same layout at once."""
-        first, result = operands[0] if key else None, results[0]
-        is_view = first and isinstance(result, View) and result.source is View.of(first.tensor).source
-        if is_view and len(results) == 1 and not (ledger.checks or ledger.has_read_data):
-            self._layouts[key] = result  # type: ignore[assignment]
+    def _apply(
+        self, node: Node, operands: Sequence[Operand | None], setting: Setting, ledger: Ledger
+    ) -> Sequence[Tensor]:
+        """A layout is worked out for the first weight of a shape, and put over the others as it is."""
+        only = _only_stored_operand(node, operands)
+        if only is None:
+            return self.engines.apply(setting.use(node, operands), ledger)
+        source, key = only
+        if key in self._layouts:
+            return [self._layouts[key].over_other(source)]
+        results = self.engines.apply(setting.use(node, operands), ledger)
+        is_plain = len(results) == 1 and not (ledger.checks or ledger.has_read_data)
+        if is_plain and isinstance(results[0], View) and results[0].source is source:
+            self._layouts[key] = results[0]
+        return results
 
     def _leaf_tensor(self, leaf: Leaf) -> Tensor:
         data, type = leaf.constant.data, leaf.results[0].type
@@ -196,16 +201,15 @@ class Evaluator:
         return tensor
 
 
-def _computes(step: Any) -> bool:
+def _computes(step: Step) -> bool:
     is_scalar_op = step.name.startswith(("affine.", "arith.", "complex.", "math.")) and step.name != "arith.constant"
     return bool(is_scalar_op or (step.name.startswith("linalg.") and step.regions and step.regions[0].instructions))
 
 
-def _layout_key(node: Node, operands: Sequence[Operand | None]) -> Any:
-    """All that a layout depends on, if the op reads one stored tensor and no size is dynamic. Otherwise None."""
-    if len(node.read_inputs) != 1 or node.read_inputs[0] is not node.operands[0] or not node.signature.is_static:
+def _only_stored_operand(node: Node, operands: Sequence[Operand | None]) -> tuple[Stored, Hashable] | None:
+    """If the op reads nothing but a layout of stored data: that data, and all else that its results depend on."""
+    first = operands[0] if len(node.read_inputs) == 1 and node.read_inputs[0] is node.operands[0] else None
+    if first is None or not node.signature.is_static:
         return None
-    tensor = operands[0].tensor  # type: ignore[union-attr]
-    if isinstance(tensor, View):
-        return (node.signature, tensor.origin, tensor.axes) if isinstance(tensor.source, Stored) else None
-    return (node.signature, tensor.shape) if isinstance(tensor, Stored) else None
+    view = View.of(first.tensor)
+    return (view.source, (node.signature, view.origin, view.axes)) if isinstance(view.source, Stored) else None

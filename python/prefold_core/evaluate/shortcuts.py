@@ -4,12 +4,12 @@ It only ever gives what the interpreter would. At the first sign of an undefined
 the lazy tensors to find out whether that is ever read.
 """
 
-from prefold_core.analysis.signatures import OutlinedSignature
 from collections.abc import Callable, Sequence
 from math import prod
 
 import numpy as np
 
+from prefold_core.analysis.signatures import OutlinedSignature
 from prefold_core.dialects import core
 from prefold_core.errors import Unfoldable
 from prefold_core.evaluate.call import Operand
@@ -40,7 +40,9 @@ def as_lanes(operand: Operand) -> Lanes | None:
         return None
     if tensor.is_splat:
         return load(tensor.read((range(1),) * len(tensor.shape)).reshape(1), element)
-    return load(contiguous(tensor.read(whole(tensor.shape))).ravel(), element) if tensor.nbytes <= LARGEST_BYTES else None
+    return (
+        load(contiguous(tensor.read(whole(tensor.shape))).ravel(), element) if tensor.nbytes <= LARGEST_BYTES else None
+    )
 
 
 def as_tensor(lanes: Lanes, shape: Shape) -> Tensor:
@@ -130,7 +132,9 @@ def _structured(step: Step, captures: int) -> Shortcut | None:
         return None
     size = prod(step.results[0].static_shape)
     # Each value that the body reads, with its operand's position and the sizes that its lanes may have.
-    sources = [(value, n, (1, size) if in_order[n] else (1,)) for n, value in enumerate(body.arguments) if body.uses(value)]
+    sources = [
+        (value, n, (1, size) if in_order[n] else (1,)) for n, value in enumerate(body.arguments) if body.uses(value)
+    ]
     sources += [(-1 - n, len(maps) + n, (1,)) for n in range(captures)]
 
     def run(operands: Sequence[Lanes | None]) -> Sequence[Lanes] | None:

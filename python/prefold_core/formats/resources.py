@@ -1,9 +1,9 @@
 """The entries that a file carries beside its ops."""
 
 import re
-from prefold_core.formats.strings import KEY
 from typing import NamedTuple
 
+from prefold_core.formats.strings import KEY
 from prefold_core.tensors.tensor import Tensor
 
 DIALECT, EXTERNAL = "dialect_resources", "external_resources"

@@ -10,7 +10,7 @@ from prefold_core.formats.bytecode import Container, Cursor
 from prefold_core.formats.bytecode_reader import blob_span
 from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Attribute, Bindings
-from prefold_core.ir.mentions import as_container
+from prefold_core.ir.declarations import as_container
 from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.tensor import raw_dtype
 

@@ -5,8 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from prefold_bridge import Scanner
 from prefold_core.formats.resources import INLINE_HOLDERS, LEAST_INLINE_BYTES
 from prefold_core.ir.bindings import Bindings, Operation, Type
+from prefold_core.ir.mentions import NamedResources, named_resources
 from prefold_core.ir.types import Element
 from prefold_core.ir.walking import ops_named
 from prefold_core.tensors.tensor import Array
@@ -30,6 +32,12 @@ def can_stream(bindings: Bindings, element: Element, count: int) -> bool:
     """Whether a constant of this many elements should be an inline blob, and not an attribute that MLIR holds."""
     has_plain_layout = element.fills_its_bytes or (element.bits < 8 and not element.is_complex)
     return has_plain_layout and count > _MOST_LISTED and count * element.dtype.itemsize >= LEAST_INLINE_BYTES
+
+
+def resources_named(bindings: Bindings, root: Operation) -> NamedResources:
+    """Where only the ops whose data can be streamed count as constants."""
+    scanner = Scanner(bindings.bridge, lambda name, *_: (0, INLINE_HOLDERS.get(name, [""])[0], False))
+    return named_resources(scanner, root)
 
 
 def holders(bindings: Bindings, root: Operation) -> Iterator[tuple[Operation, str]]:

@@ -7,7 +7,7 @@ from prefold_core.formats.bytecode import Cursor, varint
 from prefold_core.formats.inline_bytecode import Encoding
 from prefold_core.formats.resources import INLINE_STEM
 from prefold_core.ir.bindings import Bindings
-from prefold_core.ir.mentions import as_container
+from prefold_core.ir.declarations import as_container
 
 
 def _entries(bindings: Bindings, attribute: str) -> set[bytes]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import prod
 
+from prefold_bridge import address_of
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.bytecode import AttributeEntry, Container
 from prefold_core.formats.bytecode_reader import split_bytecode
@@ -14,10 +15,9 @@ from prefold_core.formats.inline_bytecode import InlineEntry, as_resources, inli
 from prefold_core.formats.resources import INLINE_STEM, Resources
 from prefold_core.formats.source import Source
 from prefold_core.ir.bindings import Bindings, Module
-from prefold_core.ir.inline_data import holders
+from prefold_core.ir.blobs import resource_name
+from prefold_core.ir.inline_data import holders, resources_named
 from prefold_core.ir.inline_encoding import inline_encoding
-from prefold_core.ir.mentions import pinned_blobs
-from prefold_core.ir.program import resource_name
 from prefold_core.ir.types import TypeReader
 
 # An op that refuses a resource most likely holds a table, and those are smaller than most weights.
@@ -26,14 +26,14 @@ _LEAST_BYTES_OF_TRIALS = 0, 1 << 16, 1 << 20
 
 def _constant_sizes(bindings: Bindings, module: Module) -> dict[bytes, int]:
     """The bytes that each resource must have, if only constants hold it and its elements are whole bytes."""
-    types, sizes, constants = TypeReader(bindings), {}, []
+    types, sizes = TypeReader(bindings), {}
     for op, key in holders(bindings, module.operation):
         attribute = op.attributes[key]
-        name = resource_name(bindings, attribute)
+        name = resource_name(bindings, address_of(attribute))
         if name is not None and (type := types.read(attribute.type)) and type.element.fills_its_bytes:
             sizes[name] = prod(type.static_shape or ()) * type.element.dtype.itemsize
-            constants.append((op, key))
-    pinned = pinned_blobs(bindings, module.operation, constants)
+    named = resources_named(bindings, module.operation)
+    pinned = named.in_attributes | named.perhaps
     return {name: size for name, size in sizes.items() if name not in pinned}
 
 

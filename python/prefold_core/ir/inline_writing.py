@@ -14,9 +14,9 @@ from prefold_core.formats.resources import BUILTIN, INLINE_STEM
 from prefold_core.formats.strings import shown
 from prefold_core.formats.text_writer import Text
 from prefold_core.ir.bindings import Attribute, Operation
-from prefold_core.ir.inline_data import can_stream, holders, write_inline
+from prefold_core.ir.declarations import as_container, declared_blobs
+from prefold_core.ir.inline_data import can_stream, holders, resources_named, write_inline
 from prefold_core.ir.inline_encoding import inline_encoding
-from prefold_core.ir.mentions import as_container, declared_blobs, pinned_blobs
 from prefold_core.ir.program import Program
 from prefold_core.ir.types import TypeReader, ValueType
 from prefold_core.ir.walking import all_ops, attribute_of, attributes_of
@@ -137,7 +137,7 @@ class InlineConstants:
         """A resource that was to be inline stays if something still names it, or if nothing ever did."""
         entries = self._program.resources.groups[BUILTIN]
         resources = {name for name in self._blobs if not _is_private(name)}
-        left = resources & pinned_blobs(self._bindings, self._root, []) if resources else set()
+        left = resources & set().union(*resources_named(self._bindings, self._root)) if resources else set()
         for name, blob in self._blobs.items():
             if name in left or (name in resources and name not in named):
                 entries[name] = blob._replace(is_inline=False)

@@ -16,8 +16,8 @@ from prefold_core.formats.text_limits import check_names, check_nesting
 from prefold_core.formats.text_reader import SplitText, split_text
 from prefold_core.ir.bindings import Bindings, Module
 from prefold_core.ir.containment import Containment
+from prefold_core.ir.declarations import renamed_resource
 from prefold_core.ir.locations import first_error
-from prefold_core.ir.mentions import renamed_resource
 from prefold_core.ir.program import Program
 from prefold_core.ir.properties import properties_text
 from prefold_core.ir.walking import ops_named

@@ -1,20 +1,18 @@
 """Writes a Program to a file."""
 
-from prefold_core.formats.resources import RESOURCE_USE
 import mmap
-from collections.abc import Set
 from typing import TYPE_CHECKING, NamedTuple
 
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import Container
 from prefold_core.formats.bytecode_writer import Uncarried, complete_bytecode
-from prefold_core.formats.resources import BUILTIN
+from prefold_core.formats.resources import RESOURCE_USE
 from prefold_core.formats.strings import shown, unquoted
 from prefold_core.formats.text_writer import Text, write_text
 from prefold_core.ir.bindings import Bindings
+from prefold_core.ir.declarations import declared_blobs, renamed_resource
 from prefold_core.ir.locations import place
-from prefold_core.ir.mentions import declared_blobs, renamed_resource
 from prefold_core.ir.program import Program
 from prefold_core.ir.properties import properties_text
 from prefold_core.ir.walking import ops_where

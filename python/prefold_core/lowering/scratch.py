@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prefold_core.analysis.signatures import Outline
 from prefold_core.analysis.outlines import TREE
+from prefold_core.analysis.signatures import Outline
 from prefold_core.dialects.dialect import Stage
 from prefold_core.dialects.registry import constant_attribute, find_dialect, pickled_dialects, register_pickled
 from prefold_core.errors import unsupported
+from prefold_core.formats.resources import RESOURCE_USE
 from prefold_core.formats.strings import unquoted
 from prefold_core.ir.bindings import Bindings, Module, Operation
+from prefold_core.ir.blobs import resource_name
 from prefold_core.ir.inline_data import is_inline, write_inline
 from prefold_core.ir.locations import first_error
-from prefold_core.ir.blobs import resource_name
-from prefold_core.formats.resources import RESOURCE_USE
 from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import all_ops, ops_inside
 from prefold_core.tensors.workspace import Workspace
@@ -90,7 +90,12 @@ def unpack(bindings: Bindings, parcel: Parcel) -> Module:
     for op in all_ops(module.operation):
         attribute = constant_attribute(op.name)
         if attribute and not is_inline(bindings, op, attribute):
-            _inline(bindings, op, attribute, blobs.get(resource_name(bindings, bindings.bridge.attribute_address(op, attribute)) or b"", b""))
+            _inline(
+                bindings,
+                op,
+                attribute,
+                blobs.get(resource_name(bindings, bindings.bridge.attribute_address(op, attribute)) or b"", b""),
+            )
     return module
 
 

@@ -78,14 +78,17 @@ class Estimator:
         if node in self._of_node:
             return self._of_node[node]
         if _can_use_stand_ins(node, measures):
-            operands = [value and measure and _stand_in(value, measure) for value, measure in zip(node.operands, measures, strict=True)]
+            operands = [
+                _stand_in(value, measure) if value and measure else None
+                for value, measure in zip(node.operands, measures, strict=True)
+            ]
             try:
-                estimate = self.alike[node.signature, *measures] = self._tried(node, operands, measures, setting)
+                estimate = self.alike[node.signature, tuple(measures)] = self._tried(node, operands, measures, setting)
                 return estimate
             except _NeedsData:
                 pass
         try:
-            operands = [value and self._evaluator.operand(value, setting) for value in node.operands]
+            operands = [self._evaluator.operand(value, setting) if value else None for value in node.operands]
             estimate = self._tried(node, operands, measures, setting)
         except Unfoldable as failure:
             estimate = self.of_failure(node, failure.refusal)
@@ -101,7 +104,9 @@ class Estimator:
                 _check(tensor, value)
         except Unfoldable as failure:
             return self.of_failure(node, failure.refusal, ledger.steps)
-        known = {each.tensor: measure.path for each, measure in zip(operands, measures, strict=True) if each and measure}
+        known = {
+            each.tensor: measure.path for each, measure in zip(operands, measures, strict=True) if each and measure
+        }
         motion, paths = traits(ledger, known, tensors, [value.type.element for value in node.results])
         results = [
             self._measure(tensor.shape, tensor.dtype.itemsize, _texture(tensor), motion, path)
@@ -113,9 +118,14 @@ class Estimator:
         return Estimate(results, ledger.steps, max(map(ENGINES.index, ledger.engines), default=-1), may_fail)
 
     def _measure(self, shape: Shape, item_bytes: int, texture: Texture, motion: Motion, path: DataPath) -> Measure:
-        parts = (shape, item_bytes, texture, *((Motion.OTHER, DataPath()) if texture is Texture.EMPTY else (motion, path)))
+        parts = (
+            shape,
+            item_bytes,
+            texture,
+            *((Motion.OTHER, DataPath()) if texture is Texture.EMPTY else (motion, path)),
+        )
         if parts not in self._measures:
-            self._measures[parts] = Measure(*parts)  # type: ignore[arg-type]
+            self._measures[parts] = Measure(*parts)
         return self._measures[parts]
 
 

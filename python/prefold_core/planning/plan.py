@@ -1,7 +1,6 @@
 """Gives every node of a graph an estimate, and holds each tree to the limit on work."""
 
-from collections.abc import Callable
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -42,7 +41,9 @@ class Plan:
         self.measures: dict[Result, Measure] = {}
         self.failures: dict[Node, Refusal] = {}  # the nodes that are known to have no value
         self._totals: dict[Node, Totals] = {}
-        self._steps_to_spare = limits.most_steps(0)  # until all trees together have taken these, none can pass its limit
+        self._steps_to_spare = limits.most_steps(
+            0
+        )  # until all trees together have taken these, none can pass its limit
         self.add(graph.nodes)
 
     def add(self, nodes: Iterable[Node]) -> None:
@@ -54,8 +55,8 @@ class Plan:
             elif self.failures and (failure := self._inherited_failure(node)):
                 estimate = self._estimator.of_failure(node, failure)
             else:
-                key = node.signature, *map(measure_of, node.operands)  # type: ignore[arg-type]
-                estimate = alike.get(key) or self._estimator.of_node(node, key[1:], self.setting)
+                given = tuple(map(measure_of, node.operands))  # type: ignore[arg-type]
+                estimate = alike.get((node.signature, given)) or self._estimator.of_node(node, given, self.setting)
                 self._steps_to_spare -= estimate.steps
                 if self._steps_to_spare < 0:
                     estimate = self._within_limit(node, estimate)

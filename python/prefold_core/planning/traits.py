@@ -110,7 +110,9 @@ def _motion(call: Call, result: Tensor) -> Motion:
     if not (call.step.get(INDEXING_MAPS) and not call.step.regions[0].instructions and call.inputs[0]):
         return Motion.OTHER
     source = call.tensor(0)
-    return Motion.REPEAT if result.size > source.size else Motion.PERMUTE if result.size == source.size else Motion.OTHER
+    return (
+        Motion.REPEAT if result.size > source.size else Motion.PERMUTE if result.size == source.size else Motion.OTHER
+    )
 
 
 def _overall_motion(motions: set[Motion]) -> Motion:

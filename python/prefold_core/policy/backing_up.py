@@ -26,7 +26,9 @@ class Family:
         self._running_users = {
             value: sum(map(self._runs, graph.users(value))) for node in nodes for value in node.results
         }
-        live = (n for n in nodes if isinstance(n, Leaf) and (graph.outlives_any_cut(n) or self._running_users[n.results[0]]))
+        live = (
+            n for n in nodes if isinstance(n, Leaf) and (graph.outlives_any_cut(n) or self._running_users[n.results[0]])
+        )
         self._namers = Counter(leaf.storage for leaf in live)
         self.freed_alone = self._freed_alone()
 

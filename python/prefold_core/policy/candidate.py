@@ -35,7 +35,9 @@ class Candidate:
     @property
     def ops(self) -> tuple[str, ...]:
         """The names of its ops, the last one last."""
-        return tuple(node.name for node in reversed(self._nodes) if not isinstance(node, Leaf) and node.name != core.EMPTY)
+        return tuple(
+            node.name for node in reversed(self._nodes) if not isinstance(node, Leaf) and node.name != core.EMPTY
+        )
 
     @property
     def bytes_in(self) -> int:

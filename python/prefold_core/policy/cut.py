@@ -25,7 +25,9 @@ class Cut(NamedTuple):
     def closed_regions(self, graph: Graph) -> dict[int, Refusal]:
         """The addresses of the loops and branches that are kept whole, but may hold trees of their own."""
         kept = ((node, why) for node, why in self.running.items() if why)
-        holders = ((n, why) for n, why in kept if isinstance(n.signature, OutlinedSignature) and n.signature.holds_trees)
+        holders = (
+            (n, why) for n, why in kept if isinstance(n.signature, OutlinedSignature) and n.signature.holds_trees
+        )
         return {op: why for node, why in holders for op in graph.ops[node]}
 
 

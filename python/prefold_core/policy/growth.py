@@ -80,7 +80,9 @@ class Growth:
 
     def _cost(self, value: Result) -> int:
         size = self._measures[value].stored_bytes
-        is_exempt = size <= self._policy.small_bytes or (value.node in self._forced and not isinstance(value.node, Leaf))
+        is_exempt = size <= self._policy.small_bytes or (
+            value.node in self._forced and not isinstance(value.node, Leaf)
+        )
         return 0 if is_exempt else size
 
     def _families(self) -> Iterator[list[Node]]:

@@ -1,7 +1,6 @@
 """Joins the rules, the marks and the control function into one answer for each node."""
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial
 from typing import NamedTuple
 
 from prefold_core.analysis.graph import Graph, Leaf, Node, Tree
@@ -130,9 +129,10 @@ class Judge:
 
     def _ruling(self, node: Node) -> _Ruling:
         measures, absorbed = self._facts.measures, self._absorbed
-        key = node.signature, *[(measures[v], v.constant_op is not None, v in absorbed) for v in node.results]
+        facts = tuple((measures[v], v.constant_op is not None, v in absorbed) for v in node.results)
+        key = node.signature, facts
         if key not in self._rulings:
-            cases = [Case(node.signature, position, *parts) for position, parts in enumerate(key[1:])]
+            cases = [Case(node.signature, position, *parts) for position, parts in enumerate(facts)]
             limit, preference = (judge(cases, rules, self._policy) for rules in (LIMITS, PREFERENCES))
             self._rulings[key] = _Ruling(is_scaffolding(cases[0]), limit, preference)
         return self._rulings[key]

@@ -1,18 +1,17 @@
 """The rules that judge one node by itself. `view` and `growth` depend on what else stays, and have their own files."""
 
-from collections.abc import Sequence
-from prefold_core.analysis.destinations import FILLS
-from prefold_core.analysis.signatures import ForwardedSignature, Signature
-from prefold_core.ir.types import ValueType
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prefold_core.analysis.consumers import feeds_contraction
+from prefold_core.analysis.destinations import FILLS
 from prefold_core.analysis.graph import Graph, Leaf, Result
+from prefold_core.analysis.measures import Measure, Measures, Motion, Texture
+from prefold_core.analysis.signatures import ForwardedSignature, Signature
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import cast_op, own_types
 from prefold_core.errors import Reason, Refusal, too_much_work, undefined, unsupported
-from prefold_core.analysis.measures import Measure, Measures, Motion, Texture
+from prefold_core.ir.types import ValueType
 from prefold_core.policy.settings import Policy
 
 FORCE = "mark it prefold.fold"

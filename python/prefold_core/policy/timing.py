@@ -1,14 +1,14 @@
 """What keeps a tree from compile time, whatever its cost: data that comes later, or that must stay outside."""
 
-from prefold_core.analysis.constants import External, Late
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from prefold_core.analysis.constants import External, Late
 from prefold_core.analysis.graph import Graph, Node
+from prefold_core.analysis.measures import Measures
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.errors import LATE_DATA, Reason, Refusal
-from prefold_core.analysis.measures import Measures
 from prefold_core.policy.settings import Policy
 
 AT_LOAD = Refusal(Reason.MARKED, "It is marked prefold.hoist, or the policy sends it to load time.")

@@ -1,11 +1,9 @@
 """The `view` rule: a slice or a reshape of data that stays alive is free at run time."""
 
-from collections.abc import Set
-
 from prefold_core.analysis.graph import Graph, Leaf, Node
+from prefold_core.analysis.measures import Measures, Motion
 from prefold_core.errors import Reason, Refusal
 from prefold_core.policy.demand import Demand
-from prefold_core.analysis.measures import Measures, Motion
 from prefold_core.policy.rules import FORCE
 from prefold_core.policy.settings import Policy
 

@@ -1,12 +1,10 @@
 """Digests that say how a result is made: from which named sources, by which ops. The keys of packs end in them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from prefold_core.analysis.constants import Inline, name_of
 from prefold_core.analysis.graph import Graph, Leaf, Node
 from prefold_core.analysis.signatures import OutlinedSignature, RoutineSignature
-from prefold_core.tensors.stream import simplest
 from prefold_core.tensors.tensor import Tensor, contiguous, whole
 from prefold_core.tensors.tiling import block_shape, boxes
 

@@ -1,20 +1,16 @@
 """Whether large constants lie in the ops or beside them, and the step that moves every resource into its op."""
 
-from prefold_bridge import address_of
-from prefold_core.analysis.constants import name_of
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.analysis.mentions import named_resources
 from enum import Enum, auto
 from math import prod
 
+from prefold_bridge import address_of
+from prefold_core.analysis.constants import name_of
 from prefold_core.analysis.graph import Graph
-from prefold_core.formats.resources import BUILTIN
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.formats.strings import shown
 from prefold_core.ir.inline_data import write_inline
-from prefold_core.ir.program import Program
-from prefold_core.ir.types import TypeReader
+from prefold_core.ir.mentions import named_resources
 from prefold_core.ir.walking import all_ops, attributes_of
-from prefold_core.tensors.stored import Stored
 from prefold_core.tensors.workspace import Workspace
 
 

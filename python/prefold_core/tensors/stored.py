@@ -36,7 +36,9 @@ class Stored(Tensor):
 
     def _normalised(self, start: int, stop: int) -> bytes:
         buffer = self.memory.buffer
-        return bytes(buffer[start:stop] if isinstance(buffer, mmap.mmap) else np.frombuffer(buffer, np.uint8)[start:stop])
+        return bytes(
+            buffer[start:stop] if isinstance(buffer, mmap.mmap) else np.frombuffer(buffer, np.uint8)[start:stop]
+        )
 
     def read(self, box: Box) -> Array:
         return self.window((box[0].start,), [Mode(len(box[0]), (1,))])

@@ -1,12 +1,11 @@
 """Has a dialect's reference judge one op of a folded tree, in the worker."""
 
 from collections import Counter
-from prefold_core.analysis.signatures import OutlinedSignature
-from prefold_core.tensors.workspace import Workspace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from prefold_core.analysis.graph import Node
+from prefold_core.analysis.signatures import OutlinedSignature
 from prefold_core.dialects.registry import row_of
 from prefold_core.dialects.table import EXACT, Tolerance
 from prefold_core.errors import Unfoldable
@@ -19,6 +18,7 @@ from prefold_core.references.agreement import Difference, difference_from_refere
 from prefold_core.references.reference import NoAnswer, Reference, find_reference
 from prefold_core.tensors.tensor import Array
 from prefold_core.tensors.uninitialised import Uninitialised
+from prefold_core.tensors.workspace import Workspace
 from prefold_core.workers.serving import Session
 from prefold_core.workers.worker import Task
 

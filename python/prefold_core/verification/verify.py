@@ -69,7 +69,7 @@ class Verifier:
             first = [Operand(self._evaluator.tensor(value), value.type.element) for value in node.results]
         except Unfoldable:
             return Check(False, caveat="an intermediate has no value")
-        operands = [value and second.get(value) for value in node.operands]
+        operands = [second.get(value) if value else None for value in node.operands]
         if isinstance(node, Leaf) or all(isinstance(operand.tensor, Uninitialised) for operand in first):
             second.update(zip(node.results, first, strict=True))
             return Check()

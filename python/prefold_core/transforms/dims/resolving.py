@@ -1,20 +1,19 @@
 """Replaces each `tensor.dim` with its size in terms of the chain's start."""
 
-from prefold_core.analysis.inspector import Inspector
 from collections.abc import Callable
 from typing import NamedTuple
 
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import LOADS
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.dominance import dominator_tree
 from prefold_core.ir.program import Program
-from prefold_core.ir.types import TypeReader
 from prefold_core.ir.walking import all_ops, is_unused, ops_named
 from prefold_core.rewrite.dead_ops import has_no_effects, sweep
-from prefold_core.transforms.dims.size_values import Planned, Scope, SizeValues, realised
 from prefold_core.sizes.analysis import Sizes
 from prefold_core.sizes.expression import Size, unknown
+from prefold_core.transforms.dims.size_values import Planned, Scope, SizeValues, realised
 
 DIM = "tensor.dim"
 # Their regions may use values from outside.

@@ -1,31 +1,27 @@
 """Moves a module's large resources out, and gathers what its new pack holds."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
+
 from prefold_bridge import address_of
 from prefold_core.analysis.constant_reader import ConstantReader
 from prefold_core.analysis.constants import Resource
+from prefold_core.analysis.globals import Global, State
 from prefold_core.analysis.inspector import Inspector
-from prefold_core.analysis.mentions import named_resources
-from prefold_core.dialects.registry import data_attribute
-from prefold_core.ir.blobs import resource_name
-from prefold_core.ir.walking import ops_where
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from prefold_core.analysis.globals import Global, Globals, State
 from prefold_core.analysis.places import can_load_at
 from prefold_core.dialects.globals import DEFINITIONS, EXTERN, ML_PROGRAM, UTIL, NamedParameter, own_global_ops
-from prefold_core.dialects.registry import constant_attribute
-from prefold_core.formats.resources import BUILTIN
+from prefold_core.dialects.registry import data_attribute
 from prefold_core.formats.strings import STRING, unquoted
 from prefold_core.ir.bindings import Operation
+from prefold_core.ir.blobs import resource_name
+from prefold_core.ir.mentions import named_resources
 from prefold_core.ir.parameters import Form, key_of
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import symbol_name, unused_name
-from prefold_core.ir.types import TypeReader, ValueType
-from prefold_core.ir.walking import all_ops, attributes_of, module_around, producer_of
+from prefold_core.ir.types import ValueType
+from prefold_core.ir.walking import attributes_of, module_around, ops_where, producer_of
 from prefold_core.parameters.archive import Parameter
 from prefold_core.parameters.pack import Format
 from prefold_core.rewrite.globals import GlobalMakers, load_of, stored_type
@@ -94,7 +90,11 @@ class Exporter:
     def _named_by_others(self, holders: Sequence[_Holder]) -> set[bytes | None]:
         """The resources of the constants and globals that cannot be read, and so cannot move."""
         program, movable = self._program, {address_of(holder.op) for holder in holders}
-        others = (op for op in ops_where(program.root, lambda name: bool(data_attribute(name))) if address_of(op) not in movable)
+        others = (
+            op
+            for op in ops_where(program.root, lambda name: bool(data_attribute(name)))
+            if address_of(op) not in movable
+        )
         attributes = (program.bindings.bridge.attribute_address(op, data_attribute(op.name) or "") for op in others)
         return {resource_name(program.bindings, attribute) for attribute in attributes}
 

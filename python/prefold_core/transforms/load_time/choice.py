@@ -58,7 +58,7 @@ class LoadTime:
         """The trees that the policy sends, and the cut with the refusals that then hold."""
         graph, running = self._graph, dict(cut.running)
         chosen: dict[Node, Tree] = {}
-        for node, why in reversed(cut.running.items()):
+        for node, why in reversed(list(cut.running.items())):
             if node.standing.at_load or node.standing.destination or not is_sent_to_load_time(why, policy):
                 continue
             needed = [

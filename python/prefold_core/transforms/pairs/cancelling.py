@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from prefold_core.transforms.pairs.conversions import Conversion, conversion
 from prefold_core.analysis.flows import FLOWS, Use, loop_depth, owner_of
-from prefold_core.transforms.pairs.webs import Web
 from prefold_core.dialects import core
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.steps import StepReader
 from prefold_core.ir.walking import is_unused, operand_types, producer_of
+from prefold_core.transforms.pairs.conversions import Conversion, conversion
+from prefold_core.transforms.pairs.webs import Web
 
 Undoes = Callable[[Conversion, Conversion], bool]
 

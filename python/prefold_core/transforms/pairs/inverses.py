@@ -1,28 +1,25 @@
 """Whether one conversion undoes another, bit for bit."""
 
-from prefold_core.analysis.constants import Inline
-from prefold_core.analysis.inspector import Inspector
-from prefold_core.errors import Unfoldable
-from prefold_core.planning.planner import Planner
 from collections.abc import Callable, Hashable
 from math import prod
 
 import numpy as np
 
-from prefold_core.transforms.pairs.conversions import Conversion
-from prefold_core.analysis.finder import Finder
-from prefold_core.analysis.marks import Marks
+from prefold_core.analysis.constants import Inline
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.scratch_function import ScratchFunction
 from prefold_core.analysis.structured import maps_of
+from prefold_core.errors import Unfoldable
 from prefold_core.ir.bindings import Type
-from prefold_core.ir.program import Program
-from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import ops_inside
 from prefold_core.numerics.lanes import load
+from prefold_core.planning.planner import Planner
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors import layout
 from prefold_core.tensors.stored import in_memory
 from prefold_core.tensors.workspace import Workspace
+from prefold_core.transforms.pairs.conversions import Conversion
 
 # Given all ones of a width. That is a NaN with a payload, which no float arithmetic keeps. Alternating bits survive no
 # narrowing, and the extremes no saturation; those are also a negative zero and a denormal.

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from prefold_core.dialects.registry import dialect_of
-from prefold_core.transforms.simplify.uniform import Uniform
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.types import TypeReader
+from prefold_core.transforms.simplify.uniform import Uniform
 
 SELECT = "arith.select"
 _ZERO, _NEGATIVE_ZERO, _ONE, _ALL_ONES = "0", "-0", "1", "~0"

@@ -1,18 +1,15 @@
 """The one number that a value holds in every element, where that shows without computing."""
 
-from prefold_core.analysis.constant_reader import ConstantReader
-from prefold_core.analysis.constants import External
-from prefold_core.analysis.inspector import Inspector
 from collections.abc import Callable
 from typing import NamedTuple
 
+from prefold_core.analysis.constant_reader import ConstantReader
+from prefold_core.analysis.constants import External
+from prefold_core.analysis.inspector import Inspector
 from prefold_core.analysis.structured import yielded_input
 from prefold_core.dialects import core
-from prefold_core.dialects.globals import LOADS
-from prefold_core.dialects.registry import constant_attribute
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.program import Program
-from prefold_core.ir.types import Element, TypeReader
+from prefold_core.ir.types import Element
 from prefold_core.ir.walking import position_of, producer_of
 from prefold_core.numerics.lanes import is_supported, load, real
 from prefold_core.tensors.probe import only_element

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from typing import NamedTuple
+
 from prefold_core.analysis.graph import Graph, Node
-from prefold_core.transforms.sinking.sunk import Sunk
 from prefold_core.dialects.rewriting import cloned, create, inlined
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import attributes_of
 from prefold_core.rewrite.constants import ConstantMaker
 from prefold_core.tensors.tensor import Shape
+from prefold_core.transforms.sinking.sunk import Sunk
 
 
 def rebuild(graph: Graph, sunk: Mapping[Node, Sunk], constants: ConstantMaker) -> None:

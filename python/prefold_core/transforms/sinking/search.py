@@ -4,29 +4,29 @@ The layout is applied to each operand as the loops see it. Where an operand then
 map is still a projected permutation, and its new arrangement is a constant.
 """
 
-from prefold_core.analysis.constants import Late
-from prefold_core.analysis.signatures import CoreSignature
-from prefold_core.evaluate.evaluator import Evaluator
 from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
 
+from prefold_core.analysis.constants import Late
 from prefold_core.analysis.graph import Leaf, Node, Result
-from prefold_core.transforms.sinking.sunk import Sunk
+from prefold_core.analysis.measures import Motion
+from prefold_core.analysis.signatures import CoreSignature
 from prefold_core.dialects.core import PACKS, UNPACKS, writes_each_once
 from prefold_core.errors import Reason, Unfoldable
 from prefold_core.evaluate.call import Call, Ledger
+from prefold_core.evaluate.evaluator import Evaluator
 from prefold_core.evaluate.layouts import move_elements
 from prefold_core.evaluate.loops import in_result_order, loop_sizes, over_loops
-from prefold_core.planning.plan import Plan
 from prefold_core.ir.steps import INDEXING_MAPS
+from prefold_core.planning.plan import Plan
 from prefold_core.policy.cut import Cut
-from prefold_core.analysis.measures import Motion
 from prefold_core.policy.settings import Policy
 from prefold_core.tensors import layout
 from prefold_core.tensors.stream import simplest
 from prefold_core.tensors.tensor import DType, Mode, Shape, Tensor
 from prefold_core.tensors.view import View, unit_step
+from prefold_core.transforms.sinking.sunk import Sunk
 
 _Move = Callable[[Tensor], Tensor]
 _DEEPEST = 32
@@ -73,12 +73,16 @@ class _Search:
         return bool(refusal and refusal.reason == Reason.WIDENING)
 
     def is_layout(self, node: Node) -> bool:
-        moves = self._plan.measures[node.results[0]].motion in (Motion.VIEW, Motion.PERMUTE) or node.name in PACKS + UNPACKS
-        return moves and isinstance(node.signature, CoreSignature) and len(node.results) == 1 and node.signature.is_static
+        moves = (
+            self._plan.measures[node.results[0]].motion in (Motion.VIEW, Motion.PERMUTE) or node.name in PACKS + UNPACKS
+        )
+        return (
+            moves and isinstance(node.signature, CoreSignature) and len(node.results) == 1 and node.signature.is_static
+        )
 
     def _call(self, node: Node, first: Tensor | None = None) -> Call:
         assert isinstance(node.signature, CoreSignature)
-        inputs = [value and self._evaluator.operand(value, self._plan.setting) for value in node.operands]
+        inputs = [self._evaluator.operand(value, self._plan.setting) if value else None for value in node.operands]
         if first and inputs[0]:
             inputs[0] = inputs[0]._replace(tensor=first)
         return Call(node.signature.step, inputs, node.signature.captures, self._evaluator.workspace, Ledger())
@@ -95,7 +99,9 @@ class _Search:
         if isinstance(node, Leaf):
             tensor = self._evaluator.operand(value, self._plan.setting).tensor
             is_free = tensor.is_splat or arranged.nbytes <= self._small_bytes
-            if isinstance(node.constant, Late) or not (is_free or (is_alone and graph.frees_its_data(node, self._namers))):
+            if isinstance(node.constant, Late) or not (
+                is_free or (is_alone and graph.frees_its_data(node, self._namers))
+            ):
                 raise _Stuck
             return Sunk(value, arranged.shape, axes, tensor=_along(move(tensor), axes))
         kept = self._cut.running.get(node)
