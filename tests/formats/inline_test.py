@@ -218,7 +218,7 @@ def test_lazy_results_are_written_inline(namespace, element, mask):
             # Two equal results, and one that is a splat in its low bits.
             for op, array in zip(program.module.body.operations, [data, data, data & (255 - mask)], strict=True):
                 blob = Blob(1, layout.transpose(layout.from_array(array), (2, 0, 1)), is_inline=True)
-                op.attributes["value"] = program.add_blob(INLINE_STEM, blob, op.results[0].type)
+                op.attributes["value"] = program.blobs.add(INLINE_STEM, blob, op.results[0].type)
             yield program
 
     expected = constants(literal, literal, f"dense<0> : {type}")

@@ -36,5 +36,5 @@ def test_jaxs_own_bindings_are_refused_with_advice(tmp_path):
     with pytest.raises(prefold.PrefoldError, match="write the module to a file"):
         prefold.fold(module)
     (tmp_path / "in.mlir").write_text(str(module))
-    done = run(tmp_path / "in.mlir", "-o", os.devnull, "--bindings", "jaxlib.mlir")
-    assert (done.returncode, "default bindings" in done.stderr) == (1, True)
+    with pytest.raises(prefold.PrefoldError, match="default bindings"):
+        prefold.fold_file(tmp_path / "in.mlir", os.devnull, bindings="jaxlib.mlir")

@@ -199,7 +199,7 @@ class Finder:
         marks, source = self._knowledge.marks, reading.source
         mark = marks.on(op) or (source and marks.on(source.op)) or around.mark
         outlives = bool(source and (source.outlives_loads or isinstance(reading.constant, Late)))
-        signature = self._table.signature(Signature, Step(op.name, (), (reading.type,)))
+        signature = self._table.signature(Signature, Step(source.ops.load if source else op.name, (), (reading.type,)))
         leaf = self._table.leaf(signature, reading.identity, Standing(mark), reading.constant, outlives)
         if not outlives:
             self._holders[address_of(source.op if source else op)] = leaf
