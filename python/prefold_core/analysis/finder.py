@@ -229,9 +229,10 @@ class Finder:
         name = signature.step.name
         if not (mark or around.mark or self._has_filters or self._overwritten or name in _MAY_BE_DESTINATIONS):
             return self._table.node(signature, operands, around)
-        standing = self._standing(row, name, self._mark(row[0], mark), around, next(iter(operands), None))
+        first = next(iter(operands), None)
+        standing = self._standing(row, name, self._mark(row[0], mark), around, first)
         node = self._table.node(signature, operands, standing)
-        if name in FILLS or (standing.destination and operands[0] and operands[0].node in self._fills):
+        if name in FILLS or (standing.destination and first and first.node in self._fills):
             self._fills.add(node)
         return node
 
