@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import archives, cluster, graphs, inference, modules, routines
+from benchmark import archives, cluster, graphs, inference, inline, modules, routines
 from benchmark.catalogue import MODELS, WORKLOADS
 from benchmark.peers import Peers
 
@@ -25,6 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--archives", action="store_true", help="time the repacking of archives of up to 8 GB beside cp")
     add("--cluster", action="store_true", help="time a compute-heavy fold on one and two Dask workers")
     add("--graphs", action="store_true", help="time modules of ten lines to 100,000 ops, and resolve-dims")
+    add("--inline", action="store_true", help="time 200 MB and 2 GB of StableHLO text with inline weights")
     add("--runs", type=int, default=5, help="timed runs of each tool, after one to warm up (default: 5)")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     add("--exports", type=Path, default=cache / "prefold" / "models", metavar="FOLDER", help="where exports are kept")
@@ -38,7 +39,7 @@ def main() -> None:
     suites = [
         suite for suite in (routines, archives, cluster, graphs) if getattr(options, suite.__name__.rpartition(".")[2])
     ]
-    if not (options.inputs or options.kernels or options.numerics or suites) or options.runs < 1:
+    if not (options.inputs or options.kernels or options.numerics or options.inline or suites) or options.runs < 1:
         parser.error("give a module or an option that names what to time, and at least one run")
     if missing := [name for name in options.inputs if name not in MODELS and not Path(name).is_file()]:
         parser.error(f"{missing[0]} is neither a file nor a known model")
@@ -56,6 +57,8 @@ def main() -> None:
             modules.compare(Path(folder, f"{name}.mlirbc"), peers, options.runs, {"NumPy": [*script, "numpy", folder]})
     for suite in suites:
         suite.compare(options.runs)
+    if options.inline:
+        inline.compare(peers, options.runs)
     if options.kernels:
         peers.run("benchmark.kernels", str(options.runs), with_prefold=True)
 

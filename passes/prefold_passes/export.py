@@ -3,7 +3,7 @@
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.pieces import Pieces
 from prefold_core.ir.program import Program
-from prefold_core.parameters.archive import Uncarried
+from prefold_core.parameters.archive import NoPlaceInPack
 from prefold_core.transforms.export.exporter import Exporter
 from prefold_passes.options import Options
 
@@ -18,5 +18,5 @@ def exported(program: Program, options: Options, path: str) -> Pieces:
         program.warn(f"{cause}; rename it, or export safetensors", f"{path}:0:0")
     try:
         return format.laid_out(tensors, archive.metadata if archive else {}, options.alignment)
-    except Uncarried as part:
+    except NoPlaceInPack as part:
         raise PrefoldError(f"{path}:0:0", f"this format cannot carry {part}; export the other format") from None

@@ -9,7 +9,7 @@ from prefold.report import Report
 from prefold.settings import ModuleSettings, PassSettings, taking
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.bindings import bindings_of
-from prefold_core.ir.held import held_program
+from prefold_core.ir.borrowed import borrowed_program
 from prefold_core.ir.parameters import Parameters
 from prefold_core.tensors.workspace import Workspace
 from prefold_core.workers.machine import shortages_as_errors
@@ -43,7 +43,7 @@ def _folder(settings: PassSettings, dry_run: bool) -> Callable[[Any], Report]:
             raise ValueError(f"{cause}, so it takes a module, not a '{root.name}'")
         ir = bindings_of(root).ir
         with shortages_as_errors("prefold"), root.context, ir.Location.unknown(), closing(Workspace(jobs)) as workspace:
-            program = held_program(root, workspace)
+            program = borrowed_program(root, workspace)
             program.parameters = Parameters(archive, None, settings.parameter_scope)
             return Report(*run_passes(program, options, workspace))
 

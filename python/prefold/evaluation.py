@@ -11,7 +11,7 @@ from prefold_core.analysis.constants import Inline
 from prefold_core.analysis.inspector import Inspector
 from prefold_core.errors import Unfoldable, unsupported
 from prefold_core.ir.bindings import Value, bindings_of
-from prefold_core.ir.held import held_program
+from prefold_core.ir.borrowed import borrowed_program
 from prefold_core.ir.types import ValueType
 from prefold_core.ir.walking import producers_first
 from prefold_core.numerics.arrays import from_numpy, to_numpy
@@ -39,7 +39,7 @@ def evaluate(op: Any, operands: Sequence[ArrayLike | None] = ()) -> list[Array]:
         bindings.ir.Location.unknown(),
         closing(Workspace(available_cores())) as workspace,
     ):
-        planner = Planner(Inspector(held_program(op, workspace)), workspace, Policy())
+        planner = Planner(Inspector(borrowed_program(op, workspace)), workspace, Policy())
         finder, types = planner.finder(), planner.inspector.types
         given: dict[Value, Array] = {}
         for position, (value, operand) in enumerate(zip(op.operands, operands, strict=False)):

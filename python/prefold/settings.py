@@ -107,17 +107,17 @@ class FileSettings(RunSettings):
 
 Arguments = ParamSpec("Arguments")
 Settings = TypeVar("Settings")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 def taking(
     settings: Callable[Arguments, Settings],
-) -> Callable[[Callable[[Settings], Result]], Callable[Arguments, Result]]:
+) -> Callable[[Callable[[Settings], Returned]], Callable[Arguments, Returned]]:
     """Makes a function of some settings take their fields as its own arguments."""
 
-    def decorate(function: Callable[[Settings], Result]) -> Callable[Arguments, Result]:
+    def decorate(function: Callable[[Settings], Returned]) -> Callable[Arguments, Returned]:
         @wraps(function)
-        def public(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        def public(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
             return function(settings(*arguments, **keywords))
 
         returned = function.__annotations__["return"]

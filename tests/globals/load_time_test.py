@@ -72,6 +72,24 @@ def test_initializers_are_evaluated_in_dependency_order(tmp_path):
     assert (output.ops["func.func"], output.ops["ml_program.global"]) == (1, 1)
 
 
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_long_chain_of_initializers_gives_its_last_value(tmp_path, is_reversed):
+    b, links = GlobalsBuilder(), 60
+    b.globals += [f"ml_program.global private mutable @g{n} : tensor<20x30xf32>" for n in range(links + 1)]
+    for n in reversed(range(links)) if is_reversed else range(links):
+        before = b.load(f"g{n}", np.roll(W, n, 0), "global_load")
+        b.store(
+            f"g{n + 1}",
+            b.concat([b.slice(before, [19, 0], [1, 30], [1, 1]), b.slice(before, [0, 0], [19, 30], [1, 1])], 0),
+        )
+        b.function(INITIALIZER.format(f"link{n}"))
+    b.store("g0", b.own("w", W))
+    b.function(INITIALIZER.format("first"))
+    last = np.roll(W, links - 1, 0)
+    output = fold(tmp_path, b.text(b.load(f"g{links - 1}", last, "global_load")), passes="eval-globals")
+    assert list(output.blobs.values()) == [last.tobytes()] and output.ops["func.func"] == 1
+
+
 def test_an_initializer_keeps_what_it_cannot_settle(tmp_path):
     b = GlobalsBuilder()
     b.globals += [f"ml_program.global private mutable @{name}({ZEROS}) : tensor<30x20xf32>" for name in "ab"]

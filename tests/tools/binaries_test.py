@@ -23,8 +23,9 @@ def test_bench_times_what_it_has_and_names_what_it_lacks():
     done = subprocess.run(
         ["tools/bench", "examples/linear.mlir", "--runs=1"], capture_output=True, text=True, check=True
     )
-    for tool in "prefold", "prefold.fold_file", "cp":
+    for tool in "prefold", "prefold.fold_file", "cp", "start the bindings":
         assert re.search(rf"^{tool} +\d+\.\d+ .*x$", done.stdout, re.MULTILINE)
+    assert re.search(r"^limit +\d+\.\d+ ", done.stdout, re.MULTILINE)
     assert re.search(r"^IREE +not installed", done.stdout, re.MULTILINE)
 
 

@@ -49,6 +49,44 @@ def _constant_chain(ops: int) -> str:
     return _function(_WEIGHT, f"%w = arith.constant dense_resource<w0> : {_WEIGHT}", links, 1)
 
 
+def _small_chain(ops: int) -> str:
+    small = "tensor<4xf32>"
+    start = f"%w = arith.constant dense<[1.0, 2.0, 3.0, 4.5]> : {small}"
+    links = [
+        f"%v{n + 1} = arith.{'subf' if n % 2 else 'addf'} %{f'v{n}' if n else 'w'}, %w : {small}" for n in range(ops)
+    ]
+    return _function(small, start, links, 0)
+
+
+def _compiled_trees(trees: int) -> str:
+    """No two loops are alike, so that each is compiled on its own."""
+    link = """%l{0} = scf.for %i = %c0 to %c3 step %c1 iter_args(%x = %one) -> f32 {{
+          %by = arith.constant {0}.5 : f32
+          %y = arith.{2} %x, %by : f32
+          %z = math.{3} %y : f32
+          scf.yield %z : f32
+        }}
+        %v{1} = arith.addf %v{0}, %l{0} : f32"""
+    start = [f"%c{n} = arith.constant {n} : index" for n in (0, 1, 3)] + ["%one = arith.constant 1.0 : f32"]
+    links = [link.format(n, n + 1, ("addf", "mulf")[n % 2], ("absf", "sqrt", "ceil")[n % 3]) for n in range(trees)]
+    return _function("f32", "\n".join(start), links, 0)
+
+
+def _initializers(count: int) -> str:
+    """Each reads the global that the one before it wrote."""
+    small = "tensor<4xi32>"
+    link = """ml_program.global private mutable @g{1} : {T}
+        func.func @init{1}() attributes {{prefold.initializer}} {{
+          %x = ml_program.global_load @g{0} : {T}
+          %y = arith.addi %x, %x : {T}
+          ml_program.global_store @g{1} = %y : {T}
+          return
+        }}"""
+    first = f"ml_program.global private @g0(dense<[1, 2, 3, 4]> : {small}) : {small}"
+    main = f"func.func @main() -> {small} {{\n%x = ml_program.global_load @g{count} : {small}\nreturn %x : {small}\n}}"
+    return "\n".join([first, *(link.format(n, n + 1, T=small) for n in range(count)), main])
+
+
 class Graph(NamedTuple):
     text: Callable[[int], str]
     lengths: tuple[int, ...] = 10_000, 100_000
@@ -64,6 +102,9 @@ _GRAPHS = {
     "a weight in every 20 ops": Graph(_weights(20)),
     "a weight in every 4 ops": Graph(_weights(4)),
     "one constant chain": Graph(_constant_chain),
+    "one chain of small constants": Graph(_small_chain, upstream=("--canonicalize",)),
+    "distinct compiled trees": Graph(_compiled_trees, (100, 1_000)),
+    "a chain of initializers": Graph(_initializers, (1_000, 10_000), "eval-globals"),
 }
 
 
@@ -80,4 +121,4 @@ def compare(runs: int) -> None:
                 }
                 if graph.upstream:
                     commands["mlir-opt"] = [mlir_opt, *files, *graph.upstream] if mlir_opt else "not on the path"
-                time_in_turns(f"{name}, {length:,} ops", commands, output, runs)
+                time_in_turns(f"{name}, length {length:,}", commands, output, runs)

@@ -15,6 +15,9 @@ from typing import NamedTuple
 from benchmark.peers import Peers
 
 _MOST_SECONDS = 120
+_START = "from torch_mlir import ir; ir.Context()"
+# The goal: prefold takes at most this many times as long as these two together.
+_FLOOR, _GOAL = ("cp", "start the bindings"), 1.3
 _API = "import sys, prefold; prefold.fold_file(*sys.argv[1:])"
 
 
@@ -49,6 +52,7 @@ def _commands(module: Path, output: Path, peers: Peers) -> dict[str, list[str] |
         "prefold": [sys.executable, "-m", "prefold", str(module), "-o", str(output)],
         "prefold.fold_file": [sys.executable, "-c", _API, str(module), str(output)],
         "cp": ["cp", "--reflink=never", "--", str(module), str(output)],
+        "start the bindings": [sys.executable, "-c", _START],
         "IREE": peers.iree(module, output) or absent,
         "ONNX Runtime": (peers.onnx_runtime(onnx, output) or absent) if onnx.exists() else f"no {onnx.name} beside it",
     }
@@ -64,11 +68,16 @@ def compare(module: Path, peers: Peers, runs: int, rivals: Mapping[str, list[str
         if rivals:
             del commands["IREE"], commands["ONNX Runtime"]
             commands |= {name: [*command, str(output)] for name, command in rivals.items()}
-        time_in_turns(f"{module.name}, {module.stat().st_size / 1e6:.1f} MB", commands, output, runs)
+        seconds = time_in_turns(f"{module.name}, {module.stat().st_size / 1e6:.1f} MB", commands, output, runs)
+    if seconds.keys() >= set(_FLOOR):
+        floor = sum(seconds[name] for name in _FLOOR)
+        print(
+            f"{'limit':18}{_GOAL * floor:9.3f}  {_GOAL}x cp and start; prefold takes {seconds['prefold'] / floor:.2f}x"
+        )
 
 
-def time_in_turns(title: str, commands: dict[str, list[str] | str], output: Path, runs: int) -> None:
-    """Prints a table. The first command is prefold's, and the others are measured against it."""
+def time_in_turns(title: str, commands: dict[str, list[str] | str], output: Path, runs: int) -> dict[str, float]:
+    """Prints a table, and returns the median seconds. The other commands are measured against the first, prefold's."""
     samples: dict[str, list[Sample]] = {name: [] for name in commands}
     for _ in range(runs + 1):
         for name, command in commands.items():
@@ -85,6 +94,7 @@ def time_in_turns(title: str, commands: dict[str, list[str] | str], output: Path
     print(f"\n{title}, median of {runs}")
     print(f"{'':18}{'seconds':>9}{'range':>14}{'peak MiB':>10}{'time / first':>16}{'memory / first':>18}")
     ours = Sample(*map(median, zip(*samples[first][1:], strict=True)))
+    medians = {}
     for name, command in commands.items():
         if isinstance(command, str):
             print(f"{name:18}  {command}")
@@ -93,3 +103,5 @@ def time_in_turns(title: str, commands: dict[str, list[str] | str], output: Path
         seconds, peak, spread = median(times), median(peaks), f"{min(times):.2f}-{max(times):.2f}"
         ratios = f"{seconds / ours.seconds:15.1f}x{peak / ours.peak_mib:17.1f}x"
         print(f"{name:18}{seconds:9.3f}{spread:>14}{peak:10.0f}{ratios}", flush=True)
+        medians[name] = seconds
+    return medians

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,11 +34,11 @@ class Peers:
         found = subprocess.run([self._python, "-I", "-c", _LOCATE, package], capture_output=True, text=True)
         return None if found.returncode else Path(found.stdout.strip())
 
-    def iree(self, module: Path, output: Path) -> list[str] | None:
+    def iree(self, module: Path, output: Path, first_passes: Sequence[str] = ()) -> list[str] | None:
         """The native program, without the Python script that would start it."""
         package = self._locate("iree.compiler")
         form = ["--emit-bytecode"] * (output.suffix == ".mlirbc")
-        arguments = [str(module), *_IREE_PASSES, *form, "-o", str(output)]
+        arguments = [str(module), *first_passes, *_IREE_PASSES, *form, "-o", str(output)]
         return [str(package / "_mlir_libs/iree-opt"), *arguments] if package else None
 
     def iree_tools(self) -> tuple[Path, Path] | None:

@@ -15,7 +15,6 @@ from prefold_core.dialects.registry import constant_attribute
 from prefold_core.errors import LATE_DATA, PrefoldError
 from prefold_core.formats.strings import shown
 from prefold_core.ir.bindings import Operation
-from prefold_core.ir.blobs import resource_name
 from prefold_core.ir.inline_data import inline_elements, is_inline
 from prefold_core.ir.parameters import ELIDED, Form, key_of
 from prefold_core.ir.types import ValueType
@@ -76,7 +75,7 @@ class ConstantReader:
         program, element, count = self._program, type.element, prod(type.static_shape or ())
         if (inline := inline_elements(program.bindings, attribute, element, count)) is not None:
             return Inline(in_memory(inline, element.dtype))
-        name = resource_name(program.bindings, attribute)
+        name = program.blobs.name_in(attribute)
         if name is None:
             return None
         blob = program.blobs.find(name, attribute)

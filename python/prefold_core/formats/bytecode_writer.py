@@ -21,14 +21,14 @@ from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
 
 
-class Uncarried(Exception):
+class NoPlaceInBytecode(Exception):
     """Bytecode has no place for something."""
 
 
 def _ordered_keys(container: Container, resources: Resources, inlined: Set[bytes]) -> list[tuple[Group, list[bytes]]]:
     """External resources, those that the ops declare, in their order, and then those that no op declares."""
     if resources.unknown_sections:
-        raise Uncarried(f"the metadata section '{resources.unknown_sections[0][0]}'")
+        raise NoPlaceInBytecode(f"the metadata section '{resources.unknown_sections[0][0]}'")
     declared = {
         group: keys
         for group, rows in container.resource_groups()
@@ -43,7 +43,7 @@ def _ordered_keys(container: Container, resources: Resources, inlined: Set[bytes
         elif keys and (group in declared or group == BUILTIN):
             undeclared.append((group, keys))
         elif keys:
-            raise Uncarried(f"the resources of the dialect '{group.name}'")
+            raise NoPlaceInBytecode(f"the resources of the dialect '{group.name}'")
     return [*external, *declared.items(), *undeclared]
 
 

@@ -29,6 +29,7 @@ _OPEN, _CLOSE = b"{-#", b"#-}"
 _LITERAL = b'dense<"0x'
 _SEARCH_BYTES = 1 << 16
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_PUNCTUATION = b":,"
 _SPACE = re.compile(rb"(?:\s++|%s)*+" % COMMENT)
 _CODE = re.compile(rb'(?:[^"/]++|%s|/(?!/))*+' % STRING)
 _NOT_CODE = re.compile(rb'%s|%s|"[^\n]*+' % (STRING, COMMENT))
@@ -183,7 +184,8 @@ class _Section:
         self._at = space.end()
 
     def _sees(self, token: bytes) -> bool:
-        self._skip_space()
+        if self._data[self._at : self._at + 1] not in _PUNCTUATION:
+            self._skip_space()
         return bool(self._data[self._at : self._at + len(token)] == token)
 
     def _accept(self, token: bytes) -> bool:

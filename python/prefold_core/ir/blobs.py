@@ -10,7 +10,7 @@ from prefold_core.ir.bindings import Attribute, Bindings, Type
 
 
 def resource_name(bindings: Bindings, attribute: int) -> bytes | None:
-    """None unless the attribute at this address is a `dense_resource`. MLIR offers the name only in print."""
+    """The name in the attribute at this address, if it is a `dense_resource`. MLIR offers it only in print."""
     found = RESOURCE_USE.match(bindings.bridge.printed_resource(attribute) or b"")
     return unquoted(found[1]) if found else None
 
@@ -28,6 +28,13 @@ class BlobTable:
         self._bindings, self._entries, self._is_key = bindings, resources.groups[BUILTIN], is_key
         self._mortal: set[bytes] = set()
         self._stem_uses: Counter[bytes] = Counter()
+        self._names: dict[int, bytes | None] = {}
+
+    def name_in(self, attribute: int) -> bytes | None:
+        """`resource_name`, remembered for the attributes of this module."""
+        if attribute not in self._names:
+            self._names[attribute] = resource_name(self._bindings, attribute)
+        return self._names[attribute]
 
     def find(self, name: bytes, attribute: int) -> Blob | None:
         """The data of the resource that the attribute at this address names."""
@@ -41,14 +48,14 @@ class BlobTable:
             wanted = stem if self._stem_uses[stem] == 1 else b"%s_%d" % (stem, self._stem_uses[stem])
             attribute = self._bindings.ir.Attribute.parse(f"dense_resource<{key_token(wanted).decode()}> : {type}")
             # MLIR changes a name that some op already has, but does not know of blobs that no op names.
-            name = resource_name(self._bindings, address_of(attribute))
+            name = self.name_in(address_of(attribute))
             if name is not None and name not in self._entries and not self._is_key(name):
                 self._entries[name] = blob
                 self._mortal.add(name)
                 return attribute
 
     def has_resources(self) -> bool:
-        """Whether the file has any, as opposed to inline constants that are only held as blobs."""
+        """Whether the file has any, as opposed to inline constants that are only stored as blobs."""
         return not all(isinstance(entry, Blob) and entry.is_inline for entry in self._entries.values())
 
     def is_empty(self) -> bool:

@@ -5,7 +5,7 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.resources import Blob, Resources
 from prefold_core.formats.source import Source
 from prefold_core.ir.bindings import Attribute, Bindings, Module, Operation
-from prefold_core.ir.blobs import BlobTable, resource_name
+from prefold_core.ir.blobs import BlobTable
 from prefold_core.ir.locations import place_in_text
 from prefold_core.ir.parameters import Parameters, key_of
 
@@ -22,7 +22,7 @@ class Program:
         self.warnings: list[str] = []
 
     def resource_name(self, attribute: Attribute) -> bytes | None:
-        return resource_name(self.bindings, address_of(attribute))
+        return self.blobs.name_in(address_of(attribute))
 
     def place(self, op: int) -> str:
         """`file:line:col` of the op at this address."""

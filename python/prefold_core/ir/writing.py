@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from prefold_core.errors import PrefoldError
 from prefold_core.formats.booleans import with_boolean_lists
 from prefold_core.formats.bytecode import Container
-from prefold_core.formats.bytecode_writer import Uncarried, complete_bytecode
+from prefold_core.formats.bytecode_writer import NoPlaceInBytecode, complete_bytecode
 from prefold_core.formats.resources import RESOURCE_USE
 from prefold_core.formats.strings import shown, unquoted
 from prefold_core.formats.text_writer import Text, write_text
@@ -62,7 +62,7 @@ def _require_readable(bindings: Bindings, container: Container) -> None:
         with bindings.context():
             bindings.load_rare_dialects(lambda dialect: dialect.encode() in container.dialects)
             if lost := renamed_resource(bindings, container, bindings.ir.Module.parse(container.data[:])):
-                raise Uncarried(f"resource {shown(lost)} inside a dialect's attribute")
+                raise NoPlaceInBytecode(f"resource {shown(lost)} inside a dialect's attribute")
 
 
 def _warn_of_unknown_properties(program: Program) -> None:
@@ -87,5 +87,5 @@ def write_as_bytecode(program: Program, descriptor: int, workspace: Workspace) -
             _require_readable(program.bindings, container)
             inlined, replacements = inline.as_bytecode(container) if inline else (frozenset(), [])
             complete_bytecode(descriptor, container, program.resources, workspace, inlined, replacements)
-        except Uncarried as part:
+        except NoPlaceInBytecode as part:
             raise PrefoldError(f"{program.name}:0:0", f"bytecode cannot carry {part}; write text instead") from None

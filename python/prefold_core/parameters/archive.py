@@ -53,7 +53,7 @@ class Archive(NamedTuple):
         return {memory: file for memory, file in found if isinstance(memory, MappedFile)}
 
 
-class Uncarried(Exception):
+class NoPlaceInPack(Exception):
     """A pack's format has no place for something."""
 
 

@@ -16,8 +16,8 @@ from prefold_core.parameters.archive import (
     GGUF_RANK,
     MOST_HEADER_BYTES,
     Archive,
+    NoPlaceInPack,
     Parameter,
-    Uncarried,
     damaged,
     stored_at,
     within_rank,
@@ -159,7 +159,7 @@ def laid_out(parameters: Mapping[str, Parameter], metadata: Mapping[str, Any], a
     for key, parameter in parameters.items():
         type = GGMLQuantizationType.__members__.get(parameter.type.upper())
         if type is None:
-            raise Uncarried(f"the parameter '{key}', which is {parameter}")
+            raise NoPlaceInPack(f"the parameter '{key}', which is {parameter}")
         sizes = within_rank(parameter.shape, GGUF_RANK)[::-1]
         header.append(_string(key) + struct.pack(f"<I{len(sizes)}QIQ", len(sizes), *sizes, type, offset))
         offset += parameter.data.nbytes + -parameter.data.nbytes % alignment

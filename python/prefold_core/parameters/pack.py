@@ -17,7 +17,7 @@ class Format(Protocol):
     def holds(self, element: str) -> bool: ...
 
     def laid_out(self, parameters: Mapping[str, Parameter], metadata: Mapping[str, Any], alignment: int) -> Pieces:
-        """Raises Uncarried."""
+        """Raises NoPlaceInPack."""
 
 
 def format_of(path: str) -> Format:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from prefold_core.formats.pieces import Pieces
 from prefold_core.formats.source import Source
-from prefold_core.parameters.archive import MOST_HEADER_BYTES, Archive, Parameter, Uncarried, damaged, stored_at
+from prefold_core.parameters.archive import MOST_HEADER_BYTES, Archive, NoPlaceInPack, Parameter, damaged, stored_at
 
 LONGEST_KEY = 255
 LONGEST_READ_KEY = MOST_HEADER_BYTES
@@ -85,7 +85,7 @@ def laid_out(parameters: Mapping[str, Parameter], metadata: Mapping[str, Any], a
         header[key] = {"dtype": name, "shape": shape, "data_offsets": [offset, offset + size]}
         offset += size
     if _METADATA in header:
-        raise Uncarried(f"a tensor named '{_METADATA}'")
+        raise NoPlaceInPack(f"a tensor named '{_METADATA}'")
     text = json.dumps(
         {_METADATA: dict(sorted(texts.items()))} | header if texts else header,
         ensure_ascii=False,
@@ -94,7 +94,7 @@ def laid_out(parameters: Mapping[str, Parameter], metadata: Mapping[str, Any], a
     encoded = text.encode(errors="backslashreplace")
     encoded += b" " * (-(8 + len(encoded)) % alignment)
     if len(encoded) > MOST_HEADER_BYTES:
-        raise Uncarried(f"a header of over {MOST_HEADER_BYTES:,} bytes")
+        raise NoPlaceInPack(f"a header of over {MOST_HEADER_BYTES:,} bytes")
     pieces = Pieces()
     pieces.add(len(encoded).to_bytes(8, "little") + encoded)
     for key in keys:

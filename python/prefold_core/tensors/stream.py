@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from prefold_core.tensors.stored import Hex
-from prefold_core.tensors.tensor import Array, Box, Tensor, box_shape, row_major_strides
+from prefold_core.tensors.tensor import Array, Box, Tensor, box_shape, contiguous, row_major_strides, whole
 from prefold_core.tensors.tiling import TILE_BYTES, run_axis, tiles
 from prefold_core.tensors.view import View
 from prefold_core.workers.threads import Task
@@ -19,6 +20,7 @@ from prefold_kernels import encode_hex
 
 # What all threads together may hold in large tiles.
 _TILE_BUDGET_BYTES = 32 << 20
+_SMALL_BYTES = 32 << 10
 
 
 def write_at(descriptor: int, data: bytes | memoryview | Array, offset: int) -> None:
@@ -59,13 +61,13 @@ class _Buffers(threading.local):
     """Reused from tile to tile, so that their pages stay mapped and cached."""
 
     def __init__(self) -> None:
-        self._held: dict[str, Array] = {}
+        self._arrays: dict[str, Array] = {}
 
     def get(self, purpose: str, size: int) -> Array:
-        held = self._held.get(purpose)
-        if held is None or held.size < size:
-            held = self._held[purpose] = np.empty(max(size, TILE_BYTES), np.uint8)
-        return held[:size]
+        array = self._arrays.get(purpose)
+        if array is None or array.size < size:
+            array = self._arrays[purpose] = np.empty(max(size, TILE_BYTES), np.uint8)
+        return array[:size]
 
 
 class TensorWriter:
@@ -76,15 +78,24 @@ class TensorWriter:
         self._buffers = _Buffers()
 
     def tasks(self, tensor: Tensor, offset: int) -> Iterator[Task]:
+        """The tasks that write a tensor. A small one is written at once, as threads would only take turns at it."""
+        if 0 < tensor.nbytes <= _SMALL_BYTES and not isinstance(tensor, Hex):  # whose digits are copied as they are
+            self._write_whole(tensor, offset)
+            return
         tensor, encode = as_written(tensor, self._as_hex)
         for box in tiles(tensor, self._largest_tile):
             yield partial(self.write_tile, tensor, box, offset, encode)
+
+    def _write_whole(self, tensor: Tensor, offset: int) -> None:
+        data = contiguous(tensor.read(whole(tensor.shape))).reshape(-1).view(np.uint8)
+        self._write_run(data, offset, self._as_hex)
+        self._advance(data.size * (2 if self._as_hex else 1))
 
     def _tile_bytes(self, tensor: Tensor, box: Box) -> Array:
         shape = box_shape(box)
         if not tensor.sources or (isinstance(tensor, View) and len(shape) == 1 and tensor.pitches == (1,)):
             return np.ascontiguousarray(tensor.read(box)).reshape(-1).view(np.uint8)
-        tile = self._buffers.get("tile", int(np.prod(shape)) * tensor.dtype.itemsize)
+        tile = self._buffers.get("tile", prod(shape) * tensor.dtype.itemsize)
         tensor.read_into(box, tile.view(tensor.dtype).reshape(shape))
         return tile
 
@@ -97,13 +108,13 @@ class TensorWriter:
         rows = [[at * stride for at in span] for span, stride in zip(box[:outer], strides, strict=False)]
         starts = [offset + sum(parts) for parts in product(*rows)]
         for start, run in zip(starts, data.reshape(len(starts), -1), strict=True):
-            if encode:
-                self._write_hex(run, start)
-            else:
-                write_at(self._descriptor, run, start)
+            self._write_run(run, start, encode)
         self._advance(data.size * (2 if encode else 1))
 
-    def _write_hex(self, run: Array, offset: int) -> None:
+    def _write_run(self, run: Array, offset: int, encode: bool) -> None:
+        if not encode:
+            write_at(self._descriptor, run, offset)
+            return
         for at in range(0, run.size, TILE_BYTES // 2):
             piece = run[at : at + TILE_BYTES // 2]
             digits = self._buffers.get("digits", 2 * piece.size)

@@ -17,7 +17,7 @@ from prefold_core.tensors.tensor import raw_dtype
 _COPIED_BYTES = 1 << 16
 
 
-def held_blob(bindings: Bindings, attribute: Attribute) -> Blob | None:
+def borrowed_blob(bindings: Bindings, attribute: Attribute) -> Blob | None:
     """None if the resource has no data. The blob is valid as long as the attribute's context."""
     holder = bindings.ir.Module.create(bindings.ir.Location.unknown(attribute.context))
     holder.operation.attributes["prefold.blob"] = attribute

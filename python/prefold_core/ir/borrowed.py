@@ -6,19 +6,19 @@ from prefold_bridge import object_at
 from prefold_core.formats.resources import Blob, Resources
 from prefold_core.ir.bindings import Attribute, Bindings, Operation, Type, bindings_of
 from prefold_core.ir.blobs import BlobTable
-from prefold_core.ir.held_blobs import held_blob
+from prefold_core.ir.borrowed_blobs import borrowed_blob
 from prefold_core.ir.program import Program
 from prefold_core.tensors.workspace import Workspace
 
 
-def held_program(root: Operation, workspace: Workspace) -> Program:
+def borrowed_program(root: Operation, workspace: Workspace) -> Program:
     """Needs the op's context to be the current one."""
     program = Program(bindings_of(root), root, Resources())
-    program.blobs = _HeldBlobs(program.bindings, workspace)
+    program.blobs = _BorrowedBlobs(program.bindings, workspace)
     return program
 
 
-class _HeldBlobs(BlobTable):
+class _BorrowedBlobs(BlobTable):
     """The context owns these, and frees none before it ends."""
 
     streams_inline_data = False
@@ -30,7 +30,7 @@ class _HeldBlobs(BlobTable):
 
     def find(self, name: bytes, attribute: int) -> Blob | None:
         if name not in self._found:
-            self._found[name] = held_blob(self._bindings, object_at(attribute, self._bindings.ir.UnitAttr.get()))
+            self._found[name] = borrowed_blob(self._bindings, object_at(attribute, self._bindings.ir.UnitAttr.get()))
         return self._found[name]
 
     def add(self, stem: bytes, blob: Blob, type: Type) -> Attribute:
