@@ -85,8 +85,8 @@ def test_a_long_chain_of_initializers_gives_its_last_value(tmp_path, is_reversed
         b.function(INITIALIZER.format(f"link{n}"))
     b.store("g0", b.own("w", W))
     b.function(INITIALIZER.format("first"))
-    last = np.roll(W, links - 1, 0)
-    output = fold(tmp_path, b.text(b.load(f"g{links - 1}", last, "global_load")), passes="eval-globals")
+    last = np.roll(W, links, 0)
+    output = fold(tmp_path, b.text(b.load(f"g{links}", last, "global_load")), passes="eval-globals")
     assert list(output.blobs.values()) == [last.tobytes()] and output.ops["func.func"] == 1
 
 
