@@ -38,7 +38,8 @@ class Describer:
         if checks is not None:
             folded = [_checked(record, checks.get(tree.root)) for record, tree in zip(folded, cut.folded, strict=True)]
             moved = [record._replace(verified=False, caveat=_MOVED) for record in moved]
-        after = stored_bytes(graph, measures, cut.running.keys()) + sum(map(self._size, self._tensors))
+        made = sum(self._size(value) for tree in cut.folded for value in tree.results)
+        after = stored_bytes(graph, measures, cut.running.keys()) + made
         return Round(folded + moved, self._refused(sunk.keys()), stored_bytes(graph, measures), after)
 
     def hoisting(self) -> Round:

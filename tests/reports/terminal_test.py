@@ -28,6 +28,12 @@ def test_a_dry_run_explains_and_writes_nothing(tmp_path):
     assert not (tmp_path / "out.mlir").exists()
 
 
+def test_a_dry_run_counts_the_results_that_it_would_store():
+    b = Builder()
+    done = run("-", "--dry-run", input=b.text(b.transpose(b.resource(random_bits((20, 30))))).encode())
+    assert "constants 2.4 kB -> 2.4 kB" in done.stderr
+
+
 def test_a_dry_run_evaluates_nothing_large(tmp_path):
     b, huge = Builder(), np.broadcast_to(np.zeros((), "i4"), (80_000, 80_000))
     x = b.resource(random_bits((80_000,), "i32"))
