@@ -79,7 +79,7 @@ class _Routine:
         element, is_python = type.element, self.entry.code.python and self.entry.host_code.python
         if type.kind == "vector" or (by_value and not is_python and element.name not in C_TYPES):
             return False
-        narrowed = element.name == "index" and self.entry.index_bits == 32 and in_memory
+        narrowed = element.kind == "index" and self.entry.index_bits == 32 and in_memory
         return element.bits in (1, 8, 16, 32, 64) and not narrowed and not (element.is_complex and by_value)
 
 
@@ -120,7 +120,7 @@ class _Call:
                 continue
             bits = int(workspace.array(tensor)) & (1 << type.element.bits) - 1
             if (
-                type.element.name == "index"
+                type.element.kind == "index"
                 and self._entry.index_bits == 32
                 and 1 << 31 <= bits < (1 << 64) - (1 << 31)
             ):

@@ -89,6 +89,14 @@ def test_a_key_follows_its_recipe_and_not_its_data(tmp_path):
     assert key(2.0, W) == key(2.0, W + 1) != key(3.0, W)
 
 
+def test_keys_are_those_of_earlier_releases(tmp_path):
+    b = GlobalsBuilder()
+    w = b.extern("w", W)
+    text = b.text(b.transpose(w), b.emit(W.astype("f2"), f"arith.truncf {w.name} : {w.type} to tensor<20x30xf16>"))
+    _, pack = export(tmp_path, text, save(tmp_path / "model.safetensors", b.parameters))
+    assert sorted(load(pack)) == ["w_transpose.9f779bd6fdb239e6", "w_truncf.94ff577931901c94"]
+
+
 def test_two_steps_export_the_same_values(tmp_path):
     b = GlobalsBuilder()
     text = b.text(b.transpose(b.extern("w" * 100, W)), b.own("own", V), b.own("shared", V + 1, "public mutable"))

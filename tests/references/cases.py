@@ -6,7 +6,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from prefold_core.ir.types import Element
+from prefold_core.ir.types import element_named
 from prefold_core.numerics.arrays import numpy_dtype
 from tests.support.ops import bits_of
 
@@ -20,7 +20,7 @@ class Case(NamedTuple):
 
 
 def dtype_of(element):
-    return numpy_dtype(Element(element, bits_of(element)))
+    return numpy_dtype(element_named(element))
 
 
 def is_float(element):

@@ -75,7 +75,7 @@ def may_stay_constant(user: str, position: int, type: ValueType | None) -> bool:
     """Whether an outline takes this operand better, or only, as a constant."""
     if dialect_of(user):
         return needs_constant(user, position)
-    return type is not None and type.element.name == "index" and type.kind == "scalar"
+    return type is not None and type.element.kind == "index" and type.kind == "scalar"
 
 
 def _core_form(inspector: Inspector, table: NodeTable, op: Operation, inputs: Sequence[int]) -> CoreForm:

@@ -69,6 +69,6 @@ def _constant_op(name: str, type: ValueType) -> tuple[str | None, bool]:
         return core.COMPLEX_CONSTANT, False
     if dialect := dialect_of(type.dialect or name):
         return dialect.constant, False
-    signless = not type.element.name.startswith(("ui", "si"))
+    signless = type.element.signedness == "signless"
     inherits = type.kind == "tensor" and (name == core.CALL or not signless)
     return core.CONSTANT if signless else name if name in LOADS else None, inherits

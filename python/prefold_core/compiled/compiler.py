@@ -17,7 +17,7 @@ from prefold_core.dialects import core
 from prefold_core.dialects.rewriting import create
 from prefold_core.errors import Unfoldable, too_much_work, undefined, unsupported
 from prefold_core.ir.bindings import Bindings, Module
-from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.types import TypeReader, ValueType, integer_element
 from prefold_core.ir.walking import all_ops, ops_inside
 from prefold_core.lowering import scratch
 from prefold_core.lowering.inlining import inline_calls
@@ -85,7 +85,7 @@ def _buffer_type(type: ValueType, shape: Shape) -> ValueType:
     if type.element.dtype.itemsize not in (1, 2, 4, 8, 16):
         raise unsupported(f"compiled code would pad elements of {type.element.name}")
     narrow = type.kind == "vector" and not type.element.fills_its_bytes
-    return ValueType(type.element._replace(name="i8", bits=8) if narrow else type.element, shape)
+    return ValueType(integer_element(8) if narrow else type.element, shape)
 
 
 def _entry(function: Function, arguments: Sequence[ValueType], results: Sequence[ValueType]) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from prefold_core.errors import Refusal, Unfoldable, undefined, unsupported
 from prefold_core.ir.steps import Step
-from prefold_core.ir.types import Element, ValueType
+from prefold_core.ir.types import Element, ValueType, element_named
 
 PREFIX = "prefold."
 FUEL = "prefold_fuel"  # the steps that are left
@@ -81,9 +81,7 @@ def _listed(terms: Sequence[Term]) -> tuple[str, str]:
 
 
 def scalar(type: str) -> ValueType:
-    name = type.removeprefix("complex<").removesuffix(">")
-    digits = "".join(char if char.isdigit() else " " for char in name).split()
-    return ValueType(Element(type, int(digits[0]) if digits else 64), (), "scalar")
+    return ValueType(element_named(type), (), "scalar")
 
 
 class Code:

@@ -1,6 +1,8 @@
 """The types that prefold can hold values of."""
 
+import re
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, NamedTuple
 
 from prefold_core.ir.bindings import Bindings, Type
@@ -8,26 +10,50 @@ from prefold_core.tensors.tensor import DType, Shape, raw_dtype
 
 HIGHEST_RANK = 32
 
+# Strings and not enums, whose hashes are computed in Python: every step's hash includes those of its elements.
+ElementKind = Literal["integer", "index", "float", "complex"]
+Signedness = Literal["signless", "signed", "unsigned"]
+
+_SIGN_PREFIXES: dict[Signedness, str] = {"signless": "", "signed": "s", "unsigned": "u"}
+
 
 class Element(NamedTuple):
+    """The type of a scalar, or of a tensor's elements. Its name determines all its other fields."""
+
     name: str  # as MLIR spells it
     bits: int  # of each part, if it is complex
+    kind: ElementKind = "integer"
+    signedness: Signedness = "signless"  # only an integer has any other
+    complex_part: "Element | None" = None
+    stored_as: "Element | None" = None  # None if it is stored as itself
+    expressed: "Element | None" = None  # the type of the numbers that quantised elements stand for
+    packing: int = 1  # how many elements share one of the storage type
+
+    def __repr__(self) -> str:
+        """The spelling that the keys of packs digest. It is a stored format, so no field may be added to it."""
+        return f"Element(name={self.name!r}, bits={self.bits})"
 
     @property
     def is_complex(self) -> bool:
-        return self.name.startswith("complex")
-
-    @property
-    def part(self) -> "Element":
-        return Element(self.name[len("complex<") : -1], self.bits) if self.is_complex else self
+        return self.kind == "complex"
 
     @property
     def is_float(self) -> bool:
-        return self.name[0] in "fbt"
+        return self.kind == "float"
+
+    @property
+    def part(self) -> "Element":
+        """The type of a complex number's two parts. Any other type is its own part."""
+        return self.complex_part or self
+
+    @property
+    def storage(self) -> "Element":
+        """The type whose bits hold these elements."""
+        return self.stored_as or self
 
     @property
     def mantissa_bits(self) -> int:
-        """Of a float, not counting the implicit one."""
+        """The bits of a float's mantissa, without the implicit one. The bindings give them only in its name."""
         standard = {"f64": 52, "f32": 23, "f16": 10, "bf16": 7}
         return standard.get(self.name) or int(self.name.partition("M")[2][0])
 
@@ -38,6 +64,35 @@ class Element(NamedTuple):
     @property
     def fills_its_bytes(self) -> bool:
         return self.bits % 8 == 0
+
+
+INDEX = Element("index", 64, "index")
+
+
+def integer_element(bits: int, signedness: Signedness = "signless") -> Element:
+    return Element(f"{_SIGN_PREFIXES[signedness]}i{bits}", bits, "integer", signedness)
+
+
+def float_element(name: str, bits: int) -> Element:
+    return Element(name, bits, "float")
+
+
+def complex_element(part: Element) -> Element:
+    return Element(f"complex<{part.name}>", part.bits, "complex", complex_part=part)
+
+
+@cache
+def element_named(name: str) -> Element:
+    """The element for a name in code that prefold writes itself. A module's types go through `TypeReader`."""
+    if name == INDEX.name:
+        return INDEX
+    if name.startswith("complex<"):
+        return complex_element(element_named(name.removeprefix("complex<").removesuffix(">")))
+    family, bits = re.split(r"(\d+)", name)[:2]
+    for signedness, prefix in _SIGN_PREFIXES.items():
+        if family == f"{prefix}i":
+            return integer_element(int(bits), signedness)
+    return float_element(name, int(bits))
 
 
 class ValueType(NamedTuple):
@@ -109,9 +164,12 @@ class TypeReader:
 
     def _element(self, type: Type) -> Element | None:
         ir = self._ir
-        part = type.element_type if isinstance(type, ir.ComplexType) else type
-        if isinstance(part, ir.IndexType):
-            return Element(str(type), 64)
-        return (
-            Element(str(type), part.width) if isinstance(part, ir.IntegerType | ir.FloatType) and part.width else None
-        )
+        if isinstance(type, ir.IntegerType):
+            signedness: Signedness = "signed" if type.is_signed else "unsigned" if type.is_unsigned else "signless"
+            return integer_element(type.width, signedness) if type.width else None
+        if isinstance(type, ir.FloatType):
+            return float_element(str(type), type.width)
+        if isinstance(type, ir.ComplexType):
+            part = self._element(type.element_type)
+            return part and complex_element(part)
+        return INDEX if isinstance(type, ir.IndexType) else None

@@ -19,7 +19,7 @@ def numpy_dtype(element: Element) -> DType:
     if element.is_complex or not is_supported(element):
         raise ValueError(f"NumPy has no type for {element.name}")
     if not element.is_float:
-        return np.dtype(f"{'u' if element.name[0] == 'u' else 'i'}{container(element).itemsize}")
+        return np.dtype(f"{'u' if element.signedness == 'unsigned' else 'i'}{container(element).itemsize}")
     import ml_dtypes  # slow
 
     name = "bfloat16" if element.name == "bf16" else re.sub(r"f(\d)(.*)", r"float\1_\2", element.name).lower()

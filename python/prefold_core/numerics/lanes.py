@@ -9,10 +9,10 @@ import numpy as np
 import prefold_kernels as kernels
 from prefold_core.errors import undefined
 from prefold_core.ir.steps import Step
-from prefold_core.ir.types import Element
+from prefold_core.ir.types import Element, element_named
 from prefold_core.tensors.tensor import Array, DType, contiguous, raw_dtype
 
-BOOL, INDEX, F32, F64 = Element("i1", 1), Element("index", 64), Element("f32", 32), Element("f64", 64)
+BOOL, INDEX, F32, F64 = map(element_named, ("i1", "index", "f32", "f64"))
 NARROW_FLOATS = frozenset(kernels.float_formats())
 # A cast to any other float can overflow with no infinity to give, or meet a NaN with no code for it.
 COMPLETE_FLOATS = frozenset(["f64", "f32", "bf16", "f16", "f8E5M2", "f8E4M3", "f8E3M4"])

@@ -52,7 +52,7 @@ def _integer_functions(bits: int) -> dict[str, _Function]:
 
 def _on_integers(name: str, operands: Sequence[Array], element: Element) -> Array:
     function = operator.or_ if (name, element.bits) == ("add", 1) else _integer_functions(element.bits)[name]
-    least = 0 if element.name[0] == "u" or element.bits == 1 else -(1 << element.bits - 1)
+    least = 0 if element.signedness == "unsigned" or element.bits == 1 else -(1 << element.bits - 1)
     try:
         return _each(lambda *numbers: (function(*numbers) - least) % (1 << element.bits) + least, *operands)
     except ZeroDivisionError:

@@ -12,7 +12,7 @@ from prefold_core.dialects.registry import dialect_of, needs_constant
 from prefold_core.errors import Unfoldable
 from prefold_core.evaluate.evaluator import Evaluator
 from prefold_core.ir.steps import Step
-from prefold_core.ir.types import Element
+from prefold_core.ir.types import Element, float_element, integer_element
 from prefold_core.planning.plan import Plan
 from prefold_core.tensors.tensor import Box, Tensor
 from prefold_core.tensors.tiling import tiles
@@ -20,7 +20,7 @@ from prefold_core.tensors.workspace import Workspace
 from prefold_core.workers.threads import run_tasks
 
 # No 8-bit floats, which few back ends can widen, and nothing under a byte, which none takes as a resource.
-_FLOATS = [Element("bf16", 16), Element("f16", 16), Element("f32", 32)]
+_FLOATS = [float_element("bf16", 16), float_element("f16", 16), float_element("f32", 32)]
 _WIDE = "f16", "bf16", "f32", "f64", "i16", "i32", "i64"
 
 
@@ -79,7 +79,7 @@ def _candidates(element: Element, unsigned_too: bool) -> Iterator[_Casts]:
             if narrower.bits == bits:
                 yield _Casts(narrower, "arith.truncf", "arith.extf")
         for narrow, widen in (of_floats if element.is_float else of_integers)[: 1 + unsigned_too]:
-            yield _Casts(Element(f"i{bits}", bits), f"arith.{narrow}", f"arith.{widen}")
+            yield _Casts(integer_element(bits), f"arith.{narrow}", f"arith.{widen}")
 
 
 def _cast(name: str, value: Result, element: Element) -> Result:

@@ -85,7 +85,7 @@ class Inverses:
             type = self._types.read(argument.type)
             if type is None or type.sizes is None:
                 return False
-            probes.append(_probe(type, None if position and type.element.name == "index" else pattern))
+            probes.append(_probe(type, None if position and type.element.kind == "index" else pattern))
             sizes = tuple(_PROBE_SIZE if size is None else size for size in type.sizes)
             finder.assume(argument, Inline(in_memory(probes[-1], type.element.dtype)), type._replace(sizes=sizes))
         for op in ops:
