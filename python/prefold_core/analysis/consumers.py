@@ -2,7 +2,8 @@
 
 from prefold_core.analysis.graph import Graph, Result
 from prefold_core.dialects.registry import dialect_of
-from prefold_core.ir.bindings import Operation, bindings_of
+from prefold_core.ir.bindings import Operation
+from prefold_core.ir.versions import is_linalg_contraction
 
 _CONTRACTIONS = ("matmul", "matvec", "vecmat", "linalg.dot", "linalg.contract")
 
@@ -18,4 +19,4 @@ def _is_factor(op: Operation, position: int) -> bool:
         return position in dialect.contractions.get(op.name, ())
     if not op.name.startswith("linalg.") or position > 1:
         return False
-    return any(word in op.name for word in _CONTRACTIONS) or bindings_of(op).is_contraction(op)
+    return any(word in op.name for word in _CONTRACTIONS) or is_linalg_contraction(op)

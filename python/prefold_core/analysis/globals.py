@@ -13,6 +13,7 @@ from prefold_core.ir.blobs import resource_name
 from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import Symbol, is_private, symbol_name
+from prefold_core.ir.versions import optional_attribute
 from prefold_core.ir.walking import function_around, module_around, ops_named
 
 
@@ -75,7 +76,7 @@ class Globals:
         return self._inspector.symbols()
 
     def _global_of(self, access: Operation) -> Global | None:
-        reference = access.attributes["global"] if "global" in access.attributes else None  # noqa: SIM401
+        reference = optional_attribute(access, "global")
         name, scope = self._flat_name(reference), access
         while name is not None and scope.parent is not None:
             scope = module_around(scope)

@@ -14,6 +14,7 @@ from prefold_core.dialects import core
 from prefold_core.dialects.registry import dialect_of, is_built_in, shown_name
 from prefold_core.errors import BEFORE_EXPORT, Refusal, unsupported
 from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.versions import optional_attribute
 from prefold_core.ir.walking import ScannedOp, captured_by
 
 # Only the report relies on this guess at the ops whose results change from run to run: what follows is not constant.
@@ -126,7 +127,7 @@ class Obstacles:
         for op in dict.fromkeys(users):
             if not _writes_buffers(op):
                 continue
-            sizes = op.attributes["operandSegmentSizes"] if "operandSegmentSizes" in op.attributes else None  # noqa: SIM401
+            sizes = optional_attribute(op, "operandSegmentSizes")
             read = list(op.operands)[: sizes[0] if sizes is not None else -1] + captured_by(op)
             if all(map(self._is_constant, read)) and self._blocked.keys() & map(address_of, read):
                 self._record(op, read, unsupported(f"'{op.name}' works on buffers", _BEFORE_BUFFERS).refusal)

@@ -2,14 +2,15 @@
 
 from prefold_core.dialects import core
 from prefold_core.ir.affine import AffineMap, read_map
-from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.types import TypeReader
+from prefold_core.ir.versions import indexing_maps
 from prefold_core.ir.walking import position_of, producer_of, terminator_of
 
 
 def maps_of(op: Operation) -> list[AffineMap]:
     """Empty if the bindings cannot tell."""
-    maps = bindings_of(op).indexing_maps(op)
+    maps = indexing_maps(op)
     return [] if maps is None else [read_map(map.value) for map in maps]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from prefold_core.ir import versions
 from prefold_core.ir.affine import AffineMap, Linear
 from prefold_core.ir.steps import INDEXING_MAPS, Step
 from prefold_core.ir.types import ValueType
@@ -14,8 +15,7 @@ def words(text: str, prefix: str = "") -> frozenset[str]:
 
 CONSTANT, CONSTANT_ATTRIBUTE = "arith.constant", "value"
 EMPTY, FILL, CAST, EXTRACT = "tensor.empty", "linalg.fill", "tensor.cast", "tensor.extract"
-# Until LLVM 20 they were in the tensor dialect.
-PACKS, UNPACKS = ("linalg.pack", "tensor.pack"), ("linalg.unpack", "tensor.unpack")
+PACKS, UNPACKS = versions.PACKS, versions.UNPACKS
 CONSTANT_DATA = "data"  # in a lowered function, a constant's step has its bytes under this name
 CALL, COMPLEX_CONSTANT, SOFTMAX = "func.call", "complex.constant", "linalg.softmax"
 # No dialect has this op. A lowering writes it for a cast that regroups bits, lowest first, into other elements.

@@ -1,8 +1,8 @@
 """Affine maps as plain data."""
 
-import sys
-from contextlib import suppress
 from typing import Any, NamedTuple
+
+from prefold_core.ir.versions import downcast_affine
 
 _OPERATORS = {
     "AffineAddExpr": "+",
@@ -51,18 +51,8 @@ def read_map(map: Any) -> AffineMap:
     return affine_map(map.n_inputs, tuple(_expression(result, map.n_dims, map.n_inputs) for result in map.results))
 
 
-def _concrete(expression: Any) -> Any:
-    """Some bindings give the base class."""
-    if type(expression).__name__ == "AffineExpr":
-        ir = sys.modules[type(expression).__module__]
-        for kind in "AffineDimExpr", "AffineConstantExpr", "AffineSymbolExpr", *_OPERATORS:
-            with suppress(ValueError):
-                return getattr(ir, kind)(expression)
-    return expression
-
-
 def _expression(expression: Any, dimensions: int, inputs: int) -> Expression:
-    expression = _concrete(expression)
+    expression = downcast_affine(expression)
     kind = type(expression).__name__
     if kind == "AffineConstantExpr":
         return Linear(expression.value, (0,) * inputs)

@@ -37,7 +37,7 @@ class Bindings:
     def module(self, name: str) -> Any:
         return import_module(f"{self.namespace}.{name}")
 
-    def _optional(self, name: str) -> Any:
+    def optional_module(self, name: str) -> Any:
         try:
             return self.module(name)
         except ModuleNotFoundError:
@@ -58,7 +58,7 @@ class Bindings:
             context.enable_multithreading(False)  # a fork would not inherit the threads
             context.allow_unregistered_dialects = True
             self.bridge.call_with_context("torchMlirRegisterAllDialects", context)
-            if stablehlo := self._optional("_mlir_libs._stablehlo"):
+            if stablehlo := self.optional_module("_mlir_libs._stablehlo"):
                 stablehlo.register_dialect(context)
                 stablehlo.register_interpreter_dialect(context)
             return context
@@ -72,7 +72,7 @@ class Bindings:
     @cached_property
     def with_jit(self) -> "Bindings":
         """These, or the default bindings if these cannot compile."""
-        return self if self._optional("_mlir_libs._mlirExecutionEngine") else load_bindings(DEFAULT_NAMESPACE)
+        return self if self.optional_module("_mlir_libs._mlirExecutionEngine") else load_bindings(DEFAULT_NAMESPACE)
 
     def load_rare_dialects(self, wanted: Callable[[str], bool]) -> None:
         for dialect, pipeline in _LOADED_BY_PASS.items():
@@ -85,50 +85,11 @@ class Bindings:
             module.operation
         )
 
-    def is_contraction(self, op: Operation) -> bool:
-        recognise = getattr(self._linalg, "isa_contraction_op", None)
-        return bool(recognise and recognise(op))
-
-    @cached_property
-    def _linalg(self) -> Any:
-        return self._optional("_mlir_libs._mlirDialectsLinalg")
-
-    def indexing_maps(self, op: Operation) -> Attribute | None:
-        """None unless the op is a structured linalg op."""
-        memo = "linalg.memoized_indexing_maps"
-        if not hasattr(self._linalg, "get_indexing_maps"):
-            return self._stated_maps(op, memo)
-        had_memo = memo in op.attributes
-        maps = self._linalg.get_indexing_maps(op)
-        if not had_memo and memo in op.attributes:
-            del op.attributes[memo]
-        return maps
-
-    def _stated_maps(self, op: Operation, memo: str) -> Attribute | None:
-        """For bindings that cannot be asked. Most ops carry their maps, and the rest have a rule."""
-        attributes = op.attributes
-        for name in "indexing_maps", memo:
-            if name in attributes:
-                return attributes[name]
-        if op.name not in ("linalg.transpose", "linalg.broadcast", "linalg.reduce", "linalg.map") or not len(
-            op.results
-        ):
-            return None
-        first = op.operands[0 if op.name == "linalg.reduce" else len(op.operands) - 1]
-        loops = list(range(first.type.rank))
-        dropped = list(attributes["dimensions"]) if "dimensions" in attributes else []
-        order = list(attributes["permutation"]) if "permutation" in attributes else loops
-        fewer = [order.index(loop) for loop in loops if loop not in dropped]
-        inputs, inits = (loops, fewer) if op.name == "linalg.reduce" else (fewer, loops)
-        results = [inputs] * (len(op.operands) - len(op.results)) + [inits] * len(op.results)
-        maps = (" -> ".join(f"({', '.join(f'd{n}' for n in side)})" for side in (loops, used)) for used in results)
-        return self.ir.Attribute.parse(f"[{', '.join(f'affine_map<{map}>' for map in maps)}]")
-
 
 @cache
 def _register_passes(bindings: Bindings) -> None:
-    bindings._optional("_mlir_libs._torchMlir")
-    if stablehlo := bindings._optional("_mlir_libs._stablehlo"):
+    bindings.optional_module("_mlir_libs._torchMlir")
+    if stablehlo := bindings.optional_module("_mlir_libs._stablehlo"):
         stablehlo.register_stablehlo_passes()
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from prefold_core.ir.affine import read_map
 from prefold_core.ir.bindings import Attribute, Bindings, Operation, Value
 from prefold_core.ir.types import TypeReader, ValueType
+from prefold_core.ir.versions import indexing_maps
 from prefold_core.ir.walking import attributes_of
 
 DYNAMIC = -(1 << 63)
@@ -65,7 +66,7 @@ class Snapshot(NamedTuple):
 
 class StepReader:
     def __init__(self, bindings: Bindings, types: TypeReader) -> None:
-        self._bindings, self._ir, self._types = bindings, bindings.ir, types
+        self._ir, self._types = bindings.ir, types
         self._attributes: dict[Attribute, Hashable] = {}
 
     def read(self, op: Operation, admit: Callable[[Operation], bool] = lambda nested: True) -> Snapshot:
@@ -99,7 +100,7 @@ class StepReader:
 
     def _read_attributes(self, op: Operation) -> tuple[tuple[str, Hashable], ...]:
         named = attributes_of(op)
-        if op.name.startswith("linalg.") and (maps := self._bindings.indexing_maps(op)) is not None:
+        if op.name.startswith("linalg.") and (maps := indexing_maps(op)) is not None:
             named[INDEXING_MAPS] = maps
         # Names with a dot belong to other dialects, and do not change what the op computes.
         return tuple((name, self._decoded(value)) for name, value in sorted(named.items()) if "." not in name)

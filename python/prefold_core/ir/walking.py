@@ -5,6 +5,7 @@ from typing import Any
 
 from prefold_bridge import address_of
 from prefold_core.ir.bindings import Attribute, Operation, Type, Value, bindings_of
+from prefold_core.ir.versions import stated_position
 
 # A row of the bridge's scanner, whose stub says what the fields are.
 ScannedOp = tuple[int, int, int, tuple[int, ...], tuple[int, ...], int]
@@ -38,9 +39,9 @@ def producer_of(value: Value) -> Operation:
 
 
 def position_of(value: Value) -> int:
-    """Among its op's results, or its block's arguments. Old bindings give neither kind its own class."""
-    if (number := getattr(value, "result_number", getattr(value, "arg_number", None))) is not None:
-        return int(number)
+    """The value's position among its op's results, or its block's arguments."""
+    if (position := stated_position(value)) is not None:
+        return position
     producer = producer_of(value)
     return list(value.owner.arguments if producer is None else producer.results).index(value)
 

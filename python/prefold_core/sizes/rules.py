@@ -6,7 +6,8 @@ from functools import partial, reduce
 from typing import Any
 
 from prefold_core.ir.affine import AffineMap, Expression, Linear, read_map
-from prefold_core.ir.bindings import Attribute, Operation, bindings_of
+from prefold_core.ir.bindings import Attribute, Operation
+from prefold_core.ir.versions import indexing_maps
 from prefold_core.sizes.expression import Size, apply, as_size
 
 # A ranked tensor has a size for each axis, an `index` is a size, and anything else is None.
@@ -107,7 +108,7 @@ class Rules:
         if rule := _registered.get(name) or _RULES.get(name):
             return rule
         dialect, _, stem = name.partition(".")
-        if dialect == "linalg" and (maps := bindings_of(op).indexing_maps(op)) is not None:
+        if dialect == "linalg" and (maps := indexing_maps(op)) is not None:
             if maps not in self._maps:
                 self._maps[maps] = [read_map(map.value) for map in maps]
             return partial(_structured, self._maps[maps])
