@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 
 import prefold
-from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of, row_of
+from prefold_core.dialects.registry import as_builtin_type, constant_attribute, dialect_of
 from prefold_core.ir.inline_data import read_inline, write_inline
 from prefold_core.ir.types import TypeReader
 from prefold_core.lowering.lower import require_admitted
@@ -107,7 +107,7 @@ def _results(function, types):
 def _verdict(name, case, results, kept, session):
     with entered(session, MLIR):
         MLIR.load_rare_dialects(name.startswith)
-        return _verdict_on(row_of(name), case, results, kept)
+        return _verdict_on(dialect_of(name).table[name], case, results, kept)
 
 
 def _verdict_on(row, case, results, kept):

@@ -9,7 +9,7 @@ from typing import Any
 from prefold_core.dialects import core
 from prefold_core.dialects.dialect import Dialect, OwnTypes
 from prefold_core.dialects.globals import DEFINITIONS
-from prefold_core.dialects.table import Row
+from prefold_core.dialects.table import Row, Table
 from prefold_core.errors import PrefoldError
 from prefold_core.ir.bindings import Context, Operation
 from prefold_core.ir.properties import properties_text
@@ -98,7 +98,9 @@ def constant_attribute(op_name: str) -> str | None:
     if op_name == core.CONSTANT:
         return core.CONSTANT_ATTRIBUTE
     dialect = dialect_of(op_name)
-    return dialect.attribute if dialect and dialect.constant == op_name else None
+    if dialect is None:
+        return None
+    return dialect.attribute if op_name == dialect.constant else dialect.other_constants.get(op_name)
 
 
 def data_attribute(op_name: str) -> str | None:
@@ -133,14 +135,20 @@ def is_pure(op_name: str) -> bool:
     return dialect.folds(op_name) if dialect else core.is_pure(op_name)
 
 
+def _table_of(op: Operation) -> Table | None:
+    dialect = dialect_of(op.name)
+    return dialect.table if dialect else None
+
+
 def shown_name(op: Operation) -> str:
-    """torch-mlir wraps each op that it has no definition of, such as ONNX's."""
-    return str(op.attributes["name"].value if op.name == "torch.operator" and "name" in op.attributes else op.name)
+    """The name by which its dialect knows the op. That of a wrapper is the name of what it wraps."""
+    table = _table_of(op)
+    return table.name_of(op) if table else op.name
 
 
-def row_of(op_name: str) -> Row | None:
-    dialect = dialect_of(op_name)
-    return dialect.table.get(op_name) if dialect and dialect.table else None
+def row_of(op: Operation) -> Row | None:
+    table = _table_of(op)
+    return table.row_of(op) if table else None
 
 
 def may_hide_properties(op_name: str, context: Context) -> bool:

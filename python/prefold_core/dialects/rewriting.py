@@ -12,19 +12,20 @@ Rule = Callable[[Operation], Sequence[Value] | None]
 
 def rewriting(rules: Mapping[str, Rule]) -> Callable[[Module], None]:
     """A lowering stage that applies a rule to every op of the rule's name or dialect, inner ops first."""
+    return lambda module: apply_rules(module, lambda op: rules.get(op.name) or rules.get(op.name.partition(".")[0]))
 
-    def stage(module: Module) -> None:
-        ir = bindings_of(module).ir
-        for op in reversed(all_ops(module.operation)):
-            if rule := rules.get(op.name) or rules.get(op.name.partition(".")[0]):
-                with ir.InsertionPoint(op), op.location:
-                    values = rule(op)
-                if values is not None:
-                    for result, value in zip(op.results, values, strict=True):
-                        result.replace_all_uses_with(value)
-                    op.erase()
 
-    return stage
+def apply_rules(module: Module, rule_of: Callable[[Operation], Rule | None]) -> None:
+    """Rewrite each op that has a rule, inner ops first."""
+    ir = bindings_of(module).ir
+    for op in reversed(all_ops(module.operation)):
+        if rule := rule_of(op):
+            with ir.InsertionPoint(op), op.location:
+                values = rule(op)
+            if values is not None:
+                for result, value in zip(op.results, values, strict=True):
+                    result.replace_all_uses_with(value)
+                op.erase()
 
 
 def create(like: Operation, name: str, results: Sequence[Any], operands: Sequence[Value], **attributes: Any) -> Any:

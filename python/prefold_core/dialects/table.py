@@ -1,9 +1,10 @@
 """Admission tables: the ops, types and attribute values on which a dialect's reference has agreed with its lowering."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from prefold_core.dialects.rewriting import Rule, rewriting
+from prefold_core.dialects.rewriting import Rule, apply_rules
 from prefold_core.ir.bindings import Module, Operation
 from prefold_core.ir.properties import properties_of
 from prefold_core.ir.types import TypeReader
@@ -59,7 +60,9 @@ class Row(NamedTuple):
 class Table(Mapping[str, Row]):
     """A dialect's rows, by name."""
 
-    def __init__(self, rows: Iterable[Row]) -> None:
+    def __init__(self, rows: Iterable[Row], name_of: Callable[[Operation], str] = attrgetter("name")) -> None:
+        """`name_of` gives the name of an op's row, for a dialect in which one op stands for many."""
+        self.name_of = name_of
         self._rows: dict[str, Row] = {}
         for row in rows:
             if self._rows.setdefault(row.name, row) is not row:
@@ -77,9 +80,16 @@ class Table(Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self._rows)
 
+    def row_of(self, op: Operation) -> Row | None:
+        return self._rows.get(self.name_of(op))
+
     def correct(self, module: Module) -> None:
         """The lowering stage that applies the rows' corrections. Ops that a correction makes are not corrected."""
-        rewriting({name: row.correction for name, row in self._rows.items() if row.correction})(module)
+        apply_rules(module, self._correction_of)
+
+    def _correction_of(self, op: Operation) -> Rule | None:
+        row = self.row_of(op)
+        return row.correction if row else None
 
 
 def rows(names: Iterable[str], like: Row) -> list[Row]:

@@ -86,8 +86,8 @@ def _lowered(bindings: Bindings, module: Module, dialects: Sequence[str]) -> Low
 def require_admitted(bindings: Bindings, module: Operation) -> None:
     types = TypeReader(bindings, as_builtin_type)
     for op in all_ops(module.operation):
-        if (row := row_of(op.name)) and (objection := row.objection(op, types)):
-            raise not_admitted(op.name, objection)
+        if (row := row_of(op)) and (objection := row.objection(op, types)):
+            raise not_admitted(row.name, objection)
 
 
 class _Lines:

@@ -26,12 +26,13 @@ from prefold_core.dialects.torch import (  # noqa: F401 (they add the rows)
 from prefold_core.dialects.torch.definitions import ROWS
 from prefold_core.dialects.torch.elements import VALUE_TENSOR
 from prefold_core.dialects.torch.mutation import may_change
+from prefold_core.dialects.torch.wrappers import unwrapped_name
 from prefold_core.ir.bindings import Module
 from prefold_core.ir.walking import all_ops
 from prefold_core.tensors.tensor import Shape
 
 BUILTIN_CASTS = "torch_c.from_builtin_tensor", "torch_c.to_builtin_tensor"
-TABLE = Table(ROWS)
+TABLE = Table(ROWS, unwrapped_name)
 
 
 def _as_builtin(text: str) -> str | None:

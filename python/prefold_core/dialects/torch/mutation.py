@@ -1,6 +1,7 @@
 """Which ops may change a list, or pass it on to others that may."""
 
 from prefold_core.dialects.core import words
+from prefold_core.dialects.torch.wrappers import unwrapped_name
 from prefold_core.ir.bindings import Operation
 
 # Their operators follow PyTorch's naming, which shows those that work in place.
@@ -13,8 +14,7 @@ def may_change(op: Operation, position: int) -> bool:
     """Whether an op that has no row may change this operand, which only a list can be."""
     if not str(op.operands[position].type).startswith("!torch.list<") or op.name in _READING:
         return False
-    name = op.attributes["name"].value if op.name == "torch.operator" else op.name
-    library, _, rest = name.removeprefix("torch.").partition(".")
+    library, _, rest = unwrapped_name(op).removeprefix("torch.").partition(".")
     base, first = rest.partition(".")[0], str(op.operands[0].type)
     is_in_place = base.startswith("__i") if base.endswith("__") else base.endswith("_")
     # An in-place op on a tensor only reads its list of sizes or indices.
