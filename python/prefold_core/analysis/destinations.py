@@ -69,10 +69,10 @@ def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
         if not writes_all[key]:
             found.update(op.operands[position] for position in partly_written_inits(op, types))
     for value in (values := list(found)):
-        op = producer_of(value)
-        if op is not None and (op.name in VIEWS or op.name.startswith(("arith.", "math."))):
+        producer = producer_of(value)
+        if producer is not None and (producer.name in VIEWS or producer.name.startswith(("arith.", "math."))):
             tensors = (
-                operand for operand in op.operands if (type := types.read(operand.type)) and type.kind == "tensor"
+                operand for operand in producer.operands if (type := types.read(operand.type)) and type.kind == "tensor"
             )
             values += (new := set(tensors) - found)
             found |= new

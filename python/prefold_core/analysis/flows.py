@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.walking import producer_of, terminator_of
+from prefold_core.ir.walking import block_of, ops_around, producer_of, terminator_of
 
 
 class Use(NamedTuple):
@@ -59,11 +59,8 @@ FLOWS = {
 def owner_of(value: Value) -> Operation:
     """The op that has it as a result, or as an argument of a block."""
     producer = producer_of(value)
-    return value.owner.owner.operation if producer is None else producer
+    return block_of(value).owner.operation if producer is None else producer
 
 
 def loop_depth(op: Operation) -> int:
-    depth = 0
-    while (op := op.parent) is not None:
-        depth += op.name in FLOWS and FLOWS[op.name].repeats
-    return depth
+    return sum(outer.name in FLOWS and FLOWS[outer.name].repeats for outer in ops_around(op))

@@ -95,9 +95,10 @@ def _core_form(inspector: Inspector, table: NodeTable, op: Operation, inputs: Se
     def source(value: Value) -> int:
         if address_of(value) in inputs[operands:]:
             return inputs.index(address_of(value), operands)
-        if producer_of(value) not in inside:
+        producer = producer_of(value)
+        if producer is None or producer not in inside:
             raise Rejected  # its region uses it before defining it
-        return ~inside.index(producer_of(value))
+        return ~inside.index(producer)
 
     sources = (*range(operands), *map(source, captures))
     signature = table.signature(CoreSignature, step, frozenset(core.unread_operands(step, operands)), len(captures))

@@ -14,7 +14,7 @@ from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import Symbol, is_private, symbol_name
 from prefold_core.ir.versions import optional_attribute
-from prefold_core.ir.walking import function_around, module_around, ops_named
+from prefold_core.ir.walking import function_around, module_around, ops_named, parent_of
 
 
 class State(Enum):
@@ -126,7 +126,9 @@ class Globals:
             return True
         # Initializers run in the module's order.
         readers = ((load, function_around(load)) for load in found.loads)
-        return all(f not in early or (is_initializer(f) and load in found.later_loads) for load, f in readers)
+        return all(
+            f is None or f not in early or (is_initializer(f) and load in found.later_loads) for load, f in readers
+        )
 
     @cached_property
     def constant_buffers(self) -> dict[Symbol, Operation]:
@@ -147,5 +149,5 @@ class Globals:
 
 
 def _is_in_first_block(op: Operation) -> bool:
-    blocks = op.parent.regions[0].blocks
+    blocks = parent_of(op).regions[0].blocks
     return len(blocks) == 1 or any(other.operation == op for other in blocks[0].operations)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.locations import names_in
+from prefold_core.ir.walking import ops_around
 
 
 class Mark(Enum):
@@ -35,9 +36,9 @@ class Filter(NamedTuple):
 
 def function_of(op: Operation) -> str:
     """The name of the nearest symbol around the op."""
-    while (op := op.parent) is not None:
-        if "sym_name" in op.attributes:
-            return str(op.attributes["sym_name"].value)
+    for outer in ops_around(op):
+        if "sym_name" in outer.attributes:
+            return str(outer.attributes["sym_name"].value)
     return ""
 
 
@@ -58,9 +59,10 @@ class Marks(NamedTuple):
         """Whether the op, or one around it, is to stay as it is."""
         if self.on(op) in (Mark.KEEP, Mark.HOIST):
             return True
-        while (op := op.parent) is not None:
+        for outer in ops_around(op):
             # A filter finds the ops in a function by themselves.
-            if (written_mark(op) if "sym_name" in op.attributes or op.parent is None else self.on(op)) is Mark.KEEP:
+            is_scope = "sym_name" in outer.attributes or outer.parent is None
+            if (written_mark(outer) if is_scope else self.on(outer)) is Mark.KEEP:
                 return True
         return False
 

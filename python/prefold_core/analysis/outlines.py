@@ -14,7 +14,7 @@ from prefold_core.dialects.rewriting import cloned, create
 from prefold_core.errors import LATE_DATA, Unfoldable, missing_data
 from prefold_core.formats.resources import Blob
 from prefold_core.ir.bindings import Attribute, Operation, Type, Value
-from prefold_core.ir.walking import attribute_of, ops_named, producer_of
+from prefold_core.ir.walking import attribute_of, defining_op, ops_named
 
 TREE = "prefold.tree"
 # Each value with the op that is copied in its place.
@@ -33,7 +33,7 @@ class Outliner:
         """The outline and its arguments. Raises Unfoldable if a constant inside has no data."""
         outer = dict.fromkeys(found.uses + found.indirect)
         arguments = [value for value in outer if value not in found.baked]
-        baked = {value: producer_of(value) for value in outer if value in found.baked}
+        baked = {value: defining_op(value) for value in outer if value in found.baked}
         texts = self._function_text(op, arguments, baked, found), *map(self._callee_text, found.callees.values())
         blobs = dict(filter(None, map(self._blob, [*found.constants, *baked.values()])))
         return Outline(texts, tuple(sorted(found.dialects)), tuple(blobs.items())), arguments

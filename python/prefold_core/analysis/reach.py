@@ -18,7 +18,7 @@ from prefold_core.errors import PrefoldError
 from prefold_core.formats.text_limits import DEEPEST
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.steps import Rejected
-from prefold_core.ir.walking import all_ops, captured_by, module_around, producer_of
+from prefold_core.ir.walking import all_ops, captured_by, defining_op, module_around
 
 
 class Contents(NamedTuple):
@@ -66,7 +66,7 @@ class Reach:
                     if is_bakeable(result) and may_stay_constant(nested.name, position, result.type):
                         found.baked.add(value)
                 elif address_of(value) in self._modifiers:
-                    self._add_modifier(producer_of(value), found)
+                    self._add_modifier(defining_op(value), found)
                 elif not (nested is op and position in unread):
                     raise Rejected
         self._check_purity(named := [(nested.name, nested) for nested in inside], found)
@@ -91,7 +91,7 @@ class Reach:
             stack.append((op, True))
             for value in op.operands:
                 if address_of(value) in self._modifiers:
-                    stack.append((producer_of(value), False))
+                    stack.append((defining_op(value), False))
                 else:
                     found.indirect.append(value)
 

@@ -16,7 +16,7 @@ from prefold_core.compiled.scalar_code import DECLARATIONS, FUEL, FUEL_GLOBAL
 from prefold_core.dialects import core
 from prefold_core.dialects.rewriting import create
 from prefold_core.errors import Unfoldable, too_much_work, undefined, unsupported
-from prefold_core.ir.bindings import Bindings, Module
+from prefold_core.ir.bindings import Bindings, Module, Type
 from prefold_core.ir.types import TypeReader, ValueType, integer_element
 from prefold_core.ir.walking import all_ops, ops_inside
 from prefold_core.lowering import scratch
@@ -180,7 +180,7 @@ def _hold_bf16_as_bits(bindings: Bindings, module: Module) -> None:
     """Once only LLVM ops are left. On x86, a bf16 that crosses blocks is narrowed again, which flushes denormals."""
     ir = bindings.ir
 
-    def as_bits(type: object) -> object:
+    def as_bits(type: Type) -> Type:
         return ir.Type.parse(re.sub(r"(?<![\w.])((?:\d+x)*)bf16", r"\1i16", str(type)))
 
     for op in all_ops(module.operation):

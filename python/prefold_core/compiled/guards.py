@@ -9,9 +9,9 @@ from prefold_core.compiled.scalar_code import FUEL, Code, Term, scalar
 from prefold_core.dialects import core
 from prefold_core.dialects.rewriting import create
 from prefold_core.errors import too_much_work, unsupported
-from prefold_core.ir.bindings import Operation, bindings_of
+from prefold_core.ir.bindings import Block, Operation, Use, bindings_of
 from prefold_core.ir.steps import Step
-from prefold_core.ir.walking import ops_inside, terminator_of
+from prefold_core.ir.walking import ops_inside, producer_of, terminator_of
 
 OUT_OF_FUEL = "its loops take more steps than the limit"
 _CALL_STEPS = 64
@@ -41,7 +41,7 @@ def seed_uninitialised(hardener: Hardener) -> bool:
     return seeded
 
 
-def _is_unread(hardener: Hardener, use: Operation) -> bool:
+def _is_unread(hardener: Hardener, use: Use) -> bool:
     user = use.owner.operation
     known = user.name.startswith("linalg.") or user.name == "tensor.dim"
     return known and use.operand_number in core.unread_operands(hardener.step(user), len(user.operands))
@@ -135,10 +135,11 @@ def _static_steps(op: Operation) -> int:
     inner = sum(_static_steps(nested) for nested in ops_inside(op) if nested.name == "scf.for")
     if op.name != "scf.for":
         return inner
-    owners = [value.owner for value in list(op.operands)[:3]]
-    if not all(getattr(owner, "name", None) == core.CONSTANT for owner in owners):
+    producers = map(producer_of, list(op.operands)[:3])
+    constants = [producer for producer in producers if producer is not None and producer.name == core.CONSTANT]
+    if len(constants) < 3:
         return 0
-    start, stop, step = (owner.attributes["value"].value for owner in owners)
+    start, stop, step = (constant.attributes["value"].value for constant in constants)
     return int(max(0, -((start - stop) // step)) * max(1, inner)) if step > 0 else 0
 
 
@@ -169,7 +170,7 @@ def _pay_for_copy(rank: int, code: Code, memory: Term) -> list[Term]:
     return _pay(code, code.resize(size, "i64", signed=False))
 
 
-def _count_trips(hardener: Hardener, most_trips: int, start: Operation, blocks: Sequence[Operation]) -> None:
+def _count_trips(hardener: Hardener, most_trips: int, start: Operation, blocks: Sequence[Block]) -> None:
     """The count starts again at `start`, and rises in each of the blocks."""
     symbol = f"prefold_trips_{len(hardener.library.traps)}"
     hardener.library.unparsed.append(f'memref.global "private" @{symbol} : memref<i64> = dense<0>')

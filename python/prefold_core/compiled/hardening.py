@@ -14,7 +14,7 @@ from prefold_core.errors import Unfoldable, failed_assert, undefined, unsupporte
 from prefold_core.ir.bindings import Bindings, Module, Operation, Value
 from prefold_core.ir.steps import Step, StepReader
 from prefold_core.ir.types import Element, TypeReader, ValueType
-from prefold_core.ir.walking import all_ops, ops_inside
+from prefold_core.ir.walking import all_ops, ops_inside, parent_of
 from prefold_core.lowering import scratch
 
 ENTRY = "prefold_entry"
@@ -108,7 +108,7 @@ class Hardener:
         self.link()
 
     def _is_ready(self, op: Operation) -> bool:
-        parent = op.parent.name
+        parent = parent_of(op).name
         named = parent.startswith("linalg.") and parent not in ("linalg.generic", "linalg.map", "linalg.reduce")
         return not named and not str(op.results[0].type).startswith(("tensor", "memref"))
 

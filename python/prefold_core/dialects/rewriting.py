@@ -1,9 +1,8 @@
 """Small tools for lowering stages that are written in Python."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from prefold_core.ir.bindings import Module, Operation, Value, bindings_of
+from prefold_core.ir.bindings import Attribute, Block, Module, Operation, Region, Type, Value, bindings_of
 from prefold_core.ir.walking import all_ops, attributes_of
 
 # Returns the values that replace the op's results, or None to leave it. New ops go before it.
@@ -28,7 +27,9 @@ def apply_rules(module: Module, rule_of: Callable[[Operation], Rule | None]) -> 
                 op.erase()
 
 
-def create(like: Operation, name: str, results: Sequence[Any], operands: Sequence[Value], **attributes: Any) -> Any:
+def create(
+    like: Operation, name: str, results: Iterable[Type | str], operands: Iterable[Value], **attributes: Attribute | str
+) -> list[Value]:
     """The results of a new op, made with the bindings that `like` comes from. Types and attributes may be text."""
     ir = bindings_of(like).ir
     types = [ir.Type.parse(type) if isinstance(type, str) else type for type in results]
@@ -45,7 +46,7 @@ def widened(cast: str, wider: Mapping[str, str]) -> Rule:
     """A rule that computes an op on builtin tensors in a wider element type, and rounds once with the op `cast`."""
 
     def rule(op: Operation) -> Sequence[Value] | None:
-        def wide(type: Any) -> str:
+        def wide(type: Type) -> str:
             element = str(type.element_type)
             return f"{str(type).removesuffix(element + '>')}{wider.get(element, element)}>"
 
@@ -59,7 +60,7 @@ def widened(cast: str, wider: Mapping[str, str]) -> Rule:
     return rule
 
 
-def from_text(op: Operation, body: str, regions: Sequence[Any] = ()) -> list[Value]:
+def from_text(op: Operation, body: str, regions: Iterable[Region] = ()) -> list[Value]:
     """Inline ops written as text. `%0`, `%1`... are the op's operands, and the text ends with a `func.return`.
 
     In it, `"prefold.region"(...) {index = N}` stands for a copy of `regions[N]`, with these operands as its arguments.
@@ -71,14 +72,14 @@ def from_text(op: Operation, body: str, regions: Sequence[Any] = ()) -> list[Val
     for marker in all_ops(holder.operation):
         if marker.name == "prefold.region":
             with ir.InsertionPoint(marker):
-                values = inlined(regions[marker.attributes["index"].value].blocks[0], marker.operands)
+                values = inlined(list(regions)[marker.attributes["index"].value].blocks[0], marker.operands)
             for result, value in zip(marker.results, values, strict=True):
                 result.replace_all_uses_with(value)
             marker.erase()
     return inlined(holder.body.operations[0].regions[0].blocks[0], op.operands)
 
 
-def inlined(block: Any, arguments: Sequence[Value]) -> list[Value]:
+def inlined(block: Block, arguments: Iterable[Value]) -> list[Value]:
     """Copy a block's ops to the insertion point, and return what the copy yields."""
     mapping = dict(zip(block.arguments, arguments, strict=True))
     *ops, terminator = (view.operation for view in block.operations)

@@ -4,21 +4,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from prefold_bridge import Bridge
 from prefold_core.errors import PrefoldError
 
 DEFAULT_NAMESPACE = "torch_mlir"
 
-# Each namespace has its own classes.
-Attribute: TypeAlias = Any
-Context: TypeAlias = Any
-Location: TypeAlias = Any
-Module: TypeAlias = Any
-Operation: TypeAlias = Any
-Type: TypeAlias = Any
-Value: TypeAlias = Any
+# Each namespace has its own classes. Creating protocols for them would only slow the start.
+if TYPE_CHECKING:
+    from prefold_core.ir.protocols import Attribute as Attribute
+    from prefold_core.ir.protocols import Block as Block
+    from prefold_core.ir.protocols import Context as Context
+    from prefold_core.ir.protocols import IrPackage
+    from prefold_core.ir.protocols import Location as Location
+    from prefold_core.ir.protocols import Module as Module
+    from prefold_core.ir.protocols import Operation as Operation
+    from prefold_core.ir.protocols import OpView as OpView
+    from prefold_core.ir.protocols import Region as Region
+    from prefold_core.ir.protocols import Type as Type
+    from prefold_core.ir.protocols import Use as Use
+    from prefold_core.ir.protocols import Value as Value
+else:
+    Attribute = Block = Context = Location = Module = Operation = OpView = Region = Type = Use = Value = Any
 
 # These dialects have no registration function, but a pass that depends on one loads it.
 _LOADED_BY_PASS = {"chlo": "func.func(convert-torch-to-stablehlo)", "vhlo": "stablehlo-legalize-to-vhlo"}
@@ -27,7 +35,7 @@ _LOADED_BY_PASS = {"chlo": "func.func(convert-torch-to-stablehlo)", "vhlo": "sta
 class Bindings:
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
-        self.ir = self.module("ir")
+        self.ir: IrPackage = self.module("ir")
         self._extension = self.module("_mlir_libs._mlir")
         self.bridge = Bridge(self._extension.__file__)
 
@@ -93,7 +101,7 @@ def _register_passes(bindings: Bindings) -> None:
         stablehlo.register_stablehlo_passes()
 
 
-def bindings_of(ir_object: Any) -> Bindings:
+def bindings_of(ir_object: Module | OpView) -> Bindings:
     """The bindings that a module or an op comes from."""
     return _bindings_in(type(ir_object.operation).__module__)
 

@@ -1,11 +1,10 @@
 """Which blocks of a region dominate which."""
 
-from typing import Any
-
+from prefold_core.ir.bindings import Block, Region
 from prefold_core.ir.walking import successors_of
 
 
-def dominator_tree(region: Any) -> list[tuple[Any, int]]:
+def dominator_tree(region: Region) -> list[tuple[Block, int]]:
     """The reachable blocks with their depths, each followed by those that it dominates."""
     blocks = list(region.blocks)
     if len(blocks) < 2:
@@ -33,7 +32,7 @@ def dominator_tree(region: Any) -> list[tuple[Any, int]]:
     return tree
 
 
-def _reverse_postorder(entry: Any) -> list[Any]:
+def _reverse_postorder(entry: Block) -> list[Block]:
     order, seen, stack = [], {entry}, [(entry, iter(successors_of(entry)))]
     while stack:
         successor = next((block for block in stack[-1][1] if block not in seen), None)

@@ -13,7 +13,9 @@ from prefold_core.ir.parameters import Parameters, key_of
 class Program:
     """A module, its blobs and its parameters."""
 
-    def __init__(self, bindings: Bindings, module: Module, resources: Resources, source: Source | None = None) -> None:
+    def __init__(
+        self, bindings: Bindings, module: Module | Operation, resources: Resources, source: Source | None = None
+    ) -> None:
         self.bindings, self.module, self.resources, self.source = bindings, module, resources, source
         self.root: Operation = module.operation
         self.name = source.name if source else "<module>"

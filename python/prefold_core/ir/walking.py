@@ -1,10 +1,10 @@
 """Lists ops so that definitions come before their uses."""
 
-from collections.abc import Callable, Container
-from typing import Any
+from collections.abc import Callable, Container, Iterator
+from typing import cast
 
 from prefold_bridge import address_of
-from prefold_core.ir.bindings import Attribute, Operation, Type, Value, bindings_of
+from prefold_core.ir.bindings import Attribute, Block, Operation, OpView, Region, Type, Value, bindings_of
 from prefold_core.ir.versions import stated_position
 
 # A row of the bridge's scanner, whose stub says what the fields are.
@@ -33,9 +33,34 @@ def ops_where(root: Operation, has_name: Callable[[str], bool]) -> list[Operatio
     return bindings_of(root).bridge.ops_where([address_of(root.operation)], has_name, root.operation)
 
 
-def producer_of(value: Value) -> Operation:
-    """None for a block's argument."""
+def producer_of(value: Value) -> Operation | None:
+    """The op that has the value as a result, or None for a block's argument."""
     return getattr(value.owner, "operation", None)
+
+
+def defining_op(result: Value) -> Operation:
+    """The producer of a value that is known to be an op's result."""
+    return cast(OpView, result.owner).operation
+
+
+def block_of(argument: Value) -> Block:
+    """The block of a value that is known to be a block's argument."""
+    return cast(Block, argument.owner)
+
+
+def parent_of(op: Operation) -> Operation:
+    """The parent of an op that is known to lie inside another."""
+    parent = op.parent
+    assert parent is not None
+    return parent
+
+
+def ops_around(op: Operation) -> Iterator[Operation]:
+    """The ops that hold this one, innermost first."""
+    parent = op.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
 
 
 def position_of(value: Value) -> int:
@@ -43,7 +68,7 @@ def position_of(value: Value) -> int:
     if (position := stated_position(value)) is not None:
         return position
     producer = producer_of(value)
-    return list(value.owner.arguments if producer is None else producer.results).index(value)
+    return list(block_of(value).arguments if producer is None else producer.results).index(value)
 
 
 def operand_types(op: Operation) -> list[Type]:
@@ -73,11 +98,11 @@ def captured_by(op: Operation) -> list[Value]:
     return list(dict.fromkeys(value for nested in inside[1:] for value in nested.operands if value not in own))
 
 
-def terminator_of(block: Any) -> Operation:
+def terminator_of(block: Block) -> Operation:
     return block.operations[len(block.operations) - 1].operation
 
 
-def successors_of(block: Any) -> list[Any]:
+def successors_of(block: Block) -> list[Block]:
     return list(terminator_of(block).successors) if len(block.operations) else []
 
 
@@ -96,7 +121,7 @@ def producers_first(root: Operation, is_wanted: Callable[[Operation], bool]) -> 
     return order
 
 
-def _blocks(region: Any) -> list[Any]:
+def _blocks(region: Region) -> list[Block]:
     """A block is reached only through those that dominate it, so any search from the entry meets them first."""
     blocks = list(region.blocks)
     if len(blocks) < 3:
@@ -112,7 +137,7 @@ def _blocks(region: Any) -> list[Any]:
 
 def module_around(op: Operation) -> Operation:
     """Where the symbols that the op names are looked up."""
-    scope = op.parent
+    scope = parent_of(op)
     while scope.parent is not None and not scope.name.endswith(".module"):
         scope = scope.parent
     return scope
@@ -127,12 +152,13 @@ def function_around(op: Operation) -> Operation | None:
 
 
 def attribute_of(op: Operation, name: str) -> Attribute:
-    """Also one that the bindings have no class for, such as inline complex elements."""
+    """The op's attribute, even one that the bindings have no class for, such as inline complex elements."""
     try:
         return op.attributes[name]
     except (RuntimeError, TypeError):
         bindings = bindings_of(op)
-        return bindings.bridge.plain_attribute(op, name, bindings.ir.UnitAttr.get(op.context))
+        plain: Attribute = bindings.bridge.plain_attribute(op, name, bindings.ir.UnitAttr.get(op.context))
+        return plain
 
 
 def attributes_of(op: Operation) -> dict[str, Attribute]:

@@ -83,7 +83,7 @@ def _lowered(bindings: Bindings, module: Module, dialects: Sequence[str]) -> Low
     return Lowered(code, arguments, results, lines, returns)  # type: ignore[arg-type]
 
 
-def require_admitted(bindings: Bindings, module: Operation) -> None:
+def require_admitted(bindings: Bindings, module: Module) -> None:
     types = TypeReader(bindings, as_builtin_type)
     for op in all_ops(module.operation):
         if (row := row_of(op)) and (objection := row.objection(op, types)):

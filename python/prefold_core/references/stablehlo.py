@@ -12,7 +12,7 @@ from prefold_core.dialects.rewriting import create
 from prefold_core.ir.bindings import DEFAULT_NAMESPACE, Module, Operation, Value, bindings_of
 from prefold_core.ir.inline_data import read_inline, write_inline
 from prefold_core.ir.types import Element, TypeReader
-from prefold_core.ir.walking import all_ops, ops_inside, terminator_of
+from prefold_core.ir.walking import all_ops, defining_op, ops_inside, parent_of, terminator_of
 from prefold_core.numerics.arrays import from_numpy, to_numpy
 from prefold_core.references.reference import NoAnswer, Reference
 from prefold_core.references.stablehlo_restatements import restate, shaped
@@ -47,7 +47,8 @@ def _require_strict_order(sort: Operation, operands: Sequence[Array]) -> None:
 def _require_neutral_start(op: Operation, operands: Sequence[Array]) -> None:
     """The interpreter applies the initial value once more for every window, which the specification allows."""
     is_sum = [nested.name for nested in ops_inside(op)][-2] in ("stablehlo.add", "stablehlo.or")
-    arguments = list(op.parent.regions[0].blocks[0].arguments) if op.parent.name == "func.func" else []
+    parent = parent_of(op)
+    arguments = list(parent.regions[0].blocks[0].arguments) if parent.name == "func.func" else []
     is_zero = op.operands[2] in arguments and not any(operands[arguments.index(op.operands[2])].tobytes())
     if not (is_sum and is_zero):
         raise NoAnswer("the initial value of a select_and_scatter may not be neutral")
@@ -83,7 +84,7 @@ def _close_over(function: Operation, operands: Sequence[Array]) -> list[Element]
                 _element(function, argument),
             )
             bits = np.array(from_numpy(operand, element), order="C")
-            write_inline(bindings, constant.owner.operation, "value", argument.type, element, bits)
+            write_inline(bindings, defining_op(constant), "value", argument.type, element, bits)
             argument.replace_all_uses_with(constant)
     for position in reversed(range(len(operands))):
         block.erase_argument(position)

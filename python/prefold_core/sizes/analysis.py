@@ -191,12 +191,12 @@ class Sizes:
         """Out of a while loop's first region, only sizes that it took from outside."""
         loop = owner_of(value)
 
-        def is_inside(op: Operation) -> bool:
+        def is_inside(op: Operation | None) -> bool:
             while op is not None and op != loop:
                 op = op.parent
             return op is not None
 
-        outer = [all(a.function or not is_inside(owner_of(a.value)) for a in size.atoms()) for size in sizes]
+        outer = [all(a.value is None or not is_inside(owner_of(a.value)) for a in size.atoms()) for size in sizes]
         return self._joined(value, [size if is_outer else None for size, is_outer in zip(sizes, outer, strict=True)])
 
     def _joined(self, value: Value, sizes: list[Size | None]) -> Sized:

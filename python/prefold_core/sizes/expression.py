@@ -32,10 +32,12 @@ class Atom:
 
     __slots__ = ("__weakref__", "arguments", "axis", "function", "is_local", "serial", "value")
 
-    def __init__(self, value: Value, axis: int | None, function: str = "", arguments: tuple["Size", ...] = ()) -> None:
+    def __init__(
+        self, value: Value | None, axis: int | None, function: str = "", arguments: tuple["Size", ...] = ()
+    ) -> None:
         self.value, self.axis, self.function, self.arguments = value, axis, function, arguments
         self.serial = next(_serials)
-        self.is_local: bool = any(a.is_local for a in arguments) if function else producer_of(value) is not None
+        self.is_local: bool = any(a.is_local for a in arguments) if value is None else producer_of(value) is not None
 
 
 Product = tuple[Atom, ...]
@@ -102,7 +104,7 @@ class Size:
 
         for atom in self.atoms():
             values[atom] = (
-                call(atom.function, *map(total, atom.arguments)) if atom.function else leaf(atom.value, atom.axis)
+                call(atom.function, *map(total, atom.arguments)) if atom.value is None else leaf(atom.value, atom.axis)
             )
         return total(self)  # type: ignore[no-any-return]
 
@@ -125,7 +127,7 @@ def _age(atom: Atom) -> int:
 
 def _text(size: Size, depth: int) -> str:
     def word(atom: Atom) -> str:
-        if atom.function:
+        if atom.value is None:
             parts = ", ".join(_text(argument, depth // len(size.terms) - 1) for argument in atom.arguments)
             return f"{atom.function.replace(GROUP, '')}({parts})"
         return str(atom.value.get_name()) if atom.axis is None else f"dim({atom.value.get_name()}, {atom.axis})"

@@ -1,6 +1,6 @@
 """Corrections of elementwise ops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from prefold_core.dialects.core import REGROUP_BITS
 from prefold_core.dialects.rewriting import Rule, create, renamed
@@ -23,7 +23,7 @@ def add(op: Operation) -> Sequence[Value] | None:
     return renamed("stablehlo.or")(op) if element_of(op.results[0]) in BOOLEAN else None
 
 
-def in_core(op: Operation, name: str, operands: Sequence[Value], results: int = 1) -> Value:
+def in_core(op: Operation, name: str, operands: Iterable[Value], results: int = 1) -> Value:
     """The last result of an op of the core language, which takes only signless integers and equal shapes."""
     build, element, shape = Builder(op), element_of(op.results[0]), op.results[0].type.shape
     operands = [build.cast(build.convert(v, element_of(v).removeprefix("u")), shape) for v in operands]

@@ -130,7 +130,7 @@ def _tuple_element(op: Operation) -> Value:
         source = producer_of(_tuple_element(source))
     if source is None or source.name != "stablehlo.tuple":
         raise unsupported("a tuple passes through a loop or a branch")
-    return source.operands[op.attributes["index"].value]
+    return source.operands[int(op.attributes["index"].value)]
 
 
 def tuple_element(op: Operation) -> Sequence[Value]:

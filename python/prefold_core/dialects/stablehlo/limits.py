@@ -1,11 +1,12 @@
 """What rows refuse beyond types and attributes."""
 
 import re
+from collections.abc import Iterable
 
 from prefold_core.dialects.stablehlo.building import bits_of, element_of, listed
 from prefold_core.dialects.stablehlo.elements import BOOLEAN, COMPLEX, FLOATS, INTEGERS, SCALE, TOTALLY_ORDERED
-from prefold_core.ir.bindings import Operation
-from prefold_core.ir.walking import terminator_of
+from prefold_core.ir.bindings import Operation, Value
+from prefold_core.ir.walking import parent_of, terminator_of
 
 _KINDS = [BOOLEAN | INTEGERS, FLOATS | SCALE, COMPLEX]
 
@@ -37,7 +38,7 @@ def axes_unless_static(op: Operation) -> str | None:
 def same_types_throughout(op: Operation) -> str | None:
     """StableHLO lets a shape be static on one side of a region's border and dynamic on the other. `scf` does not."""
     blocks = [region.blocks[0] for region in op.regions]
-    passed = [terminator_of(block).operands for block in blocks]
+    passed: list[Iterable[Value]] = [terminator_of(block).operands for block in blocks]
     if op.name == "stablehlo.while":
         passed = [op.operands, *(block.arguments for block in blocks), passed[1]]
     agree = all([value.type for value in values] == list(op.results.types) for values in passed)
@@ -66,7 +67,7 @@ def whole_bytes(op: Operation) -> str | None:
     narrow, wide = sorted(bits_of(value) for value in (op.operands[0], op.results[0]))
     if narrow == wide:
         return None
-    if op.parent.name != "func.func":
+    if parent_of(op).name != "func.func":
         return "between widths inside a region"
     return f"between {narrow} and {wide} bits" if wide % 8 else static_shapes(op)
 

@@ -11,11 +11,11 @@ def names(prefix: str, count: int, mark: str = "") -> str:
     return ", ".join(f"%{prefix}{mark}{n}" for n in range(count))
 
 
-def joined(types: Sequence[Type]) -> str:
+def joined(types: Sequence[Type | str]) -> str:
     return ", ".join(map(str, types))
 
 
-def region_call(index: int, result: str, operands: str, arguments: str, results: Sequence[Type]) -> str:
+def region_call(index: int, result: str, operands: str, arguments: str, results: Sequence[Type | str]) -> str:
     """A copy of one of the op's regions, which `from_text` inlines."""
     signature = f"({arguments}) -> ({joined(results)})"
     return f'%{result}:{len(results)} = "prefold.region"({operands}) {{index = {index}}} : {signature}'

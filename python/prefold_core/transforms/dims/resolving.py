@@ -9,7 +9,7 @@ from prefold_core.dialects.globals import LOADS
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.dominance import dominator_tree
 from prefold_core.ir.program import Program
-from prefold_core.ir.walking import all_ops, is_unused, ops_named
+from prefold_core.ir.walking import all_ops, is_unused, ops_around, ops_named
 from prefold_core.rewrite.dead_ops import has_no_effects, sweep
 from prefold_core.sizes.analysis import Sizes
 from prefold_core.sizes.expression import Size, unknown
@@ -23,7 +23,7 @@ _OPEN_DIALECTS = "affine.", "linalg.", "scf.", "tensor."
 class _Visit(NamedTuple):
     op: Operation
     first: int  # of the visits to the ops inside it, which come just before its own
-    replacement: "Planned | Value"
+    replacement: "Planned | Value | None"
 
 
 def resolve_dims(inspector: Inspector, is_kept: Callable[[Operation], bool]) -> int:
@@ -31,8 +31,10 @@ def resolve_dims(inspector: Inspector, is_kept: Callable[[Operation], bool]) -> 
     root = inspector.root
     holders: set[Operation] = set()
     for op in ops_named(root, {DIM}):
-        while (op := op.parent) is not None and op not in holders:
-            holders.add(op)
+        for outer in ops_around(op):
+            if outer in holders:
+                break
+            holders.add(outer)
     if not holders:
         return 0
     with Sizes() as sizes:
@@ -70,7 +72,7 @@ class _Planner:
                     self.visits.append(_Visit(op, first, replacement))
             values.leave(base)
 
-    def _define(self, value: Value, op: Operation | None) -> "Planned | Value":
+    def _define(self, value: Value, op: Operation | None) -> "Planned | Value | None":
         """What replaces the op, if anything does."""
         values = self.values
         level = values.levels[value] = len(values.scopes) - 1
@@ -78,12 +80,15 @@ class _Planner:
             return None
         size = self._sizes.sized(value)
         assert isinstance(size, Size)
-        found, name = values.find(size), "" if op is None else op.name
-        if found is None and (name != DIM or self._is_final(op, size) or self._is_kept(op)):
+        found = values.find(size)
+        if op is None:
+            if found is None:
+                values.offer(size, value, level)
+        elif found is None and (op.name != DIM or self._is_final(op, size) or self._is_kept(op)):
             values.offer(size, value, level)
-        elif name == DIM and op is not None and not self._is_kept(op):
+        elif op.name == DIM and not self._is_kept(op):
             return values.value(size, op.location)
-        elif found and isinstance(found.value, Planned) and found.value.name == name and not self._is_kept(op):
+        elif found and isinstance(found.value, Planned) and found.value.name == op.name and not self._is_kept(op):
             return found.value  # it would only repeat a new op
         return None
 
@@ -97,7 +102,8 @@ class _Planner:
 
 def _rewrite(inspector: Inspector, visits: list[_Visit]) -> int:
     bereaved: set[Value] = set()  # these have lost a user
-    leaves, position, resolved = [], len(visits), 0
+    leaves: list[Operation] = []
+    position, resolved = len(visits), 0
     while position:
         op, first, replacement = visits[(position := position - 1)]
         results = op.results

@@ -1,9 +1,9 @@
 """Finds a value for a size: one that exists and dominates, or else a plan for the fewest new ops."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from prefold_core.dialects import core
-from prefold_core.ir.bindings import Operation, Value, bindings_of
+from prefold_core.ir.bindings import Location, Operation, Value, bindings_of
 from prefold_core.sizes.expression import GROUP, Size, as_size, polynomial
 
 _FUNCTIONS = {"floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi", "min": "arith.minsi", "max": "arith.maxsi"}
@@ -14,28 +14,32 @@ class Planned:
 
     __slots__ = ("before", "location", "name", "number", "operands", "value")
 
-    def __init__(self, name: str, operands: list[Any], number: int | None, before: Operation, location: Any) -> None:
+    def __init__(
+        self, name: str, operands: "list[Planned | Value]", number: int | None, before: Operation, location: Location
+    ) -> None:
         self.name, self.operands, self.number, self.before, self.location = name, operands, number, before, location
-        self.value: Value = None
+        self.value: Value | None = None
 
 
 def realised(root: "Planned | Value") -> Value:
+    if not isinstance(root, Planned):
+        return root
     stack = [root]
-    while isinstance(root, Planned) and root.value is None:
+    while root.value is None:
         plan = stack[-1]
         missing = [operand for operand in plan.operands if isinstance(operand, Planned) and operand.value is None]
         if missing:
             stack.append(missing[0])
             continue
         ir = bindings_of(plan.before).ir
-        index, operands = ir.IndexType.get(), [o.value if isinstance(o, Planned) else o for o in plan.operands]
+        index, operands = ir.IndexType.get(), [realised(operand) for operand in plan.operands]
         attributes = {} if plan.number is None else {core.CONSTANT_ATTRIBUTE: ir.IntegerAttr.get(index, plan.number)}
         position = ir.InsertionPoint(plan.before)
         plan.value = ir.Operation.create(
             plan.name, [index], operands, attributes, loc=plan.location, ip=position
-        ).result
+        ).results[0]
         stack.pop()
-    return root.value if isinstance(root, Planned) else root
+    return root.value
 
 
 class Scope:
@@ -43,7 +47,7 @@ class Scope:
 
     def __init__(self, floor: int) -> None:
         self.floor = floor  # the outermost scope whose values are sure to be visible here
-        self.op: Operation = None  # that the walk is at or inside
+        self.op: Operation  # that the walk is at or inside
         self.sizes: list[Size] = []
 
 
@@ -73,7 +77,7 @@ class SizeValues:
         self._held.setdefault(size, []).append(_Held(value, level))
         self.scopes[level].sizes.append(size)
 
-    def value(self, root: Size, location: Any) -> "Planned | Value":
+    def value(self, root: Size, location: Location) -> "Planned | Value":
         stack = [root]
         while not (found := self.find(root)):
             name, parts, tensor = _last_step(size := stack[-1])
@@ -92,7 +96,7 @@ class SizeValues:
         return found.value
 
 
-def _last_step(size: Size) -> tuple[str, list[Size], Value]:
+def _last_step(size: Size) -> tuple[str, list[Size], Value | None]:
     """The op that gives a size, if it takes one; the sizes that it takes; and the value that it takes before those."""
     if size.constant is not None:
         return core.CONSTANT, [], None

@@ -21,7 +21,7 @@ from prefold_core.ir.parameters import Form, key_of
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import symbol_name, unused_name
 from prefold_core.ir.types import ValueType
-from prefold_core.ir.walking import attributes_of, module_around, ops_where, producer_of
+from prefold_core.ir.walking import attributes_of, defining_op, module_around, ops_where
 from prefold_core.parameters.archive import Parameter
 from prefold_core.parameters.pack import Format
 from prefold_core.rewrite.globals import GlobalMakers, load_of, stored_type
@@ -164,7 +164,7 @@ class Exporter:
             loaded = load_of(self._definitions[module, holder.name, holder.type], result.type, holder.type)
         for name, attribute in attributes_of(op).items():
             if "." in name:
-                producer_of(loaded).attributes[name] = attribute
+                defining_op(loaded).attributes[name] = attribute
         result.replace_all_uses_with(loaded)
         op.erase()
 

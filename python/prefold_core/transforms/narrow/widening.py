@@ -4,7 +4,7 @@ from prefold_core.analysis.marks import Mark
 from prefold_core.dialects import core
 from prefold_core.dialects.rewriting import create
 from prefold_core.ir.bindings import Operation, Type, Value, bindings_of
-from prefold_core.ir.walking import identity
+from prefold_core.ir.walking import defining_op, identity, parent_of
 
 
 def widen_at_uses(old: Operation, narrow: Value, cast: str, keep: bool) -> None:
@@ -14,7 +14,7 @@ def widen_at_uses(old: Operation, narrow: Value, cast: str, keep: bool) -> None:
     for user, position in [(use.owner.operation, use.operand_number) for use in result.uses]:
         anchor = user
         while anchor.parent != old.parent:
-            anchor = anchor.parent
+            anchor = parent_of(anchor)
         if identity(anchor) not in widened:
             with ir.InsertionPoint(anchor), old.location:
                 is_core = cast.startswith("arith.")
@@ -24,7 +24,7 @@ def widen_at_uses(old: Operation, narrow: Value, cast: str, keep: bool) -> None:
                     else create(old, cast, [result.type], [narrow])[0]
                 )
             if keep:
-                new.owner.attributes[Mark.KEEP.value] = ir.UnitAttr.get()
+                defining_op(new).attributes[Mark.KEEP.value] = ir.UnitAttr.get()
             widened[identity(anchor)] = new
         user.operands[position] = widened[identity(anchor)]
 

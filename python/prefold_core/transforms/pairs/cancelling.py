@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from prefold_core.analysis.flows import FLOWS, Use, loop_depth, owner_of
 from prefold_core.dialects import core
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.steps import StepReader
-from prefold_core.ir.walking import is_unused, operand_types, producer_of
+from prefold_core.ir.walking import block_of, defining_op, is_unused, operand_types, producer_of
 from prefold_core.transforms.pairs.conversions import Conversion, conversion
 from prefold_core.transforms.pairs.webs import Web
 
@@ -42,7 +42,9 @@ class Canceller:
         return False
 
     def _conversion(self, op: Operation | None, position: int) -> Conversion | None:
-        found = None if op is None else conversion(op, position, self._steps)
+        if op is None:
+            return None
+        found = conversion(op, position, self._steps)
         return found if found and not self._is_kept(op) else None
 
     def _plans(self, web: Web) -> Iterator[Cancellation]:
@@ -100,19 +102,19 @@ class Canceller:
             op.erase()
 
 
-def _is_scaffolding(op: Operation | None) -> bool:
+def _is_scaffolding(op: Operation | None) -> TypeGuard[Operation]:
     """It can be no conversion, so nothing erases it before the end."""
     return op is not None and (op.name in (core.EMPTY, "tensor.dim") or not len(op.operands))
 
 
 def _first_op(argument: Value) -> Operation:
-    return argument.owner.operations[0].operation
+    return block_of(argument).operations[0].operation
 
 
 def _after_definition(sink: Value, forth: Conversion) -> Value:
     value, definition = forth.applied(sink), producer_of(sink)
     if definition is not None:  # the bindings can only insert before an op
-        producer_of(value).move_after(definition)
+        defining_op(value).move_after(definition)
     return value
 
 

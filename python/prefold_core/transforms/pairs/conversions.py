@@ -1,7 +1,7 @@
 """An op seen as a function of one of its operands."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from prefold_core.analysis.flows import FLOWS
 from prefold_core.dialects import core
@@ -43,7 +43,7 @@ class Conversion(NamedTuple):
         return copy.results[0]
 
 
-def _is_leaf(op: Operation | None) -> bool:
+def _is_leaf(op: Operation | None) -> TypeGuard[Operation]:
     """Dialects make their shapes and lists with ops that are named like constants."""
     if op is None or len(op.operands) or len(op.regions) or len(op.results) != 1:
         return False

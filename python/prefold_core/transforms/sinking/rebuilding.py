@@ -7,7 +7,7 @@ from prefold_core.analysis.graph import Graph, Node
 from prefold_core.dialects.rewriting import cloned, create, inlined
 from prefold_core.ir.bindings import Operation, Value, bindings_of
 from prefold_core.ir.types import ValueType
-from prefold_core.ir.walking import attributes_of
+from prefold_core.ir.walking import attributes_of, defining_op
 from prefold_core.rewrite.constants import ConstantMaker
 from prefold_core.tensors.tensor import Shape
 from prefold_core.transforms.sinking.sunk import Sunk
@@ -38,7 +38,7 @@ def _built(sunk: Sunk, user: Operation, position: int, site: _Site) -> Value:
     reached = user.operands[position]
     results = [op.results[sunk.value.position] for op in site.graph.ops_of(sunk.value.node)]
     while reached not in results:
-        reached = reached.owner.operation.operands[0]
+        reached = defining_op(reached).operands[0]
     return reached
 
 
