@@ -30,7 +30,7 @@ class Inspector:
 
     @cached_property
     def resources(self) -> NamedResources:
-        """As the module named them when this was first asked. No pass adds any but the data of constants."""
+        """The resources that the module named when this was first asked. No pass adds any but constants' data."""
         return named_resources(self.scanner, self.root)
 
     def symbols(self, op: Operation | None = None) -> Counter[str]:

@@ -65,7 +65,7 @@ class Obstacles:
         self.unread_bytes: dict[Hashable, int] = {}
 
     def add(self, row: ScannedOp, refusal: Refusal | None) -> None:
-        """Without a refusal of its own, the op counts only if it is a constant, or follows an obstacle."""
+        """Consider an op. Without a refusal of its own, it counts only if it is a constant, or follows an obstacle."""
         address, _, _, inputs, _, _ = row
         if inputs and not refusal and not any(value in self._blocked for value in inputs):
             return
@@ -80,7 +80,7 @@ class Obstacles:
             self._record(op, read, refusal)
 
     def all(self) -> list[Obstacle]:
-        """In order. Those whose results only other obstacles use are not roots."""
+        """The obstacles, in order. Those whose results only other obstacles use are not roots."""
         self._add_buffer_readers()
         return [each._replace(is_root=self._is_root(each.op)) for each in self._found]
 
@@ -111,7 +111,7 @@ class Obstacles:
             self._block(op, obstacle)
 
     def _is_work(self, op: Operation, read: list[Value]) -> bool:
-        """As opposed to making a handle or a buffer from a few numbers."""
+        """Whether the op computes data, as opposed to making a handle or a buffer from a few numbers."""
         if op.name.startswith("memref.alloc") or not len(op.results):
             return _writes_buffers(op)
         gives_data = any(self._inspector.types.read(value.type) or _is_shaped(value) for value in op.results)

@@ -62,7 +62,7 @@ class Outliner:
         return text
 
     def _empty(self, type: Type) -> Value:
-        """In the place of an init that is never read."""
+        """An empty tensor, in the place of an init that is never read."""
         return self._ir.Operation.create(core.EMPTY, [type]).operation.results[0]
 
     def _callee_text(self, callee: Operation) -> str:

@@ -74,7 +74,7 @@ class Reach:
         return found
 
     def require_pure(self, op: Operation) -> None:
-        """For an op with no regions that calls nothing."""
+        """Reject an impure op. It must have no regions, and call nothing."""
         if not is_pure(op.name):
             raise Rejected(*why_impure(op))
 

@@ -8,7 +8,7 @@ from prefold_core.ir.walking import captured_by, ops_inside
 
 
 class ScratchFunction:
-    """In a `with` block, new ops go to its end. It shares the op's context, so it knows the same dialects."""
+    """A function in an op's own context, and so with its dialects. In a `with` block, new ops go to its end."""
 
     def __init__(self, like: Operation) -> None:
         self._bindings, ir = bindings_of(like), bindings_of(like).ir

@@ -9,7 +9,7 @@ from prefold_core.ir.walking import position_of, producer_of, terminator_of
 
 
 def maps_of(op: Operation) -> list[AffineMap]:
-    """Empty if the bindings cannot tell."""
+    """The op's indexing maps. Empty if the bindings cannot tell."""
     maps = indexing_maps(op)
     return [] if maps is None else [read_map(map.value) for map in maps]
 

@@ -72,7 +72,7 @@ class Hardener:
             self.library.parsed += [text.partition(" {\n")[0] for text in new]
 
     def asserts(self, failure: Unfoldable | None = None) -> None:
-        """Without `failure`, they are the user's own."""
+        """Turn the asserts into checks. Without `failure`, they are the user's own."""
         for op in self.user_ops():
             if op.name == "cf.assert":
                 cause = failure or failed_assert(str(op.attributes["msg"]))

@@ -64,7 +64,7 @@ class Library:
         return self._helpers[key]
 
     def scalar_op(self, step: Step, operands: Sequence[ValueType]) -> Helper | None:
-        """None if the op is right as MLIR lowers it."""
+        """The function that computes the op exactly, or None if the op is right as MLIR lowers it."""
         template = self._templates(step, [type.element for type in operands])
         if template is None:
             return None
@@ -156,7 +156,7 @@ class Code:
 
 
 def lanes_of(code: Code, vector: Term, type: ValueType) -> list[Term]:
-    """In row-major order."""
+    """A vector's elements, in row-major order."""
     count = prod(type.static_shape or ())
     terms = [Term(f"%v{len(code.lines)}_{lane}", type.element.name) for lane in range(count)]
     code.lines.append(f"{_listed(terms)[0]} = vector.to_elements {vector} : {type}")

@@ -16,7 +16,7 @@ SELECT = "arith.select", "arith.select"
 
 
 class OwnTypes(NamedTuple):
-    """For a dialect whose tensors are not builtin ones. Types are given as text."""
+    """How to read and convert a dialect's tensors, if they are not builtin ones. Types are given as text."""
 
     as_builtin: Callable[[str], str | None]
     with_shape: Callable[[str, Shape], str]

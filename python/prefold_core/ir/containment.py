@@ -47,7 +47,7 @@ class Containment(Protocol):
 
 
 class CrashHandler:
-    """For a process that exists only to run prefold: any crash ends it with an error's message."""
+    """The containment for a process that exists only to run prefold: any crash ends it with an error's message."""
 
     def __init__(self, usual: PrefoldError) -> None:
         self._usual = usual
@@ -66,7 +66,7 @@ class CrashHandler:
 
 
 class TrialRun(NamedTuple):
-    """For a process that must live on: the worker reads the ops first."""
+    """The containment for a process that must live on: the worker reads the ops first."""
 
     workspace: Workspace
 

@@ -28,7 +28,7 @@ def can_stream(bindings: Bindings, element: Element, count: int) -> bool:
 
 
 def resources_named(bindings: Bindings, root: Operation) -> NamedResources:
-    """Where only the ops whose data can be streamed count as constants."""
+    """The resources that the root names, where only the ops whose data can be streamed count as constants."""
     scanner = Scanner(bindings.bridge, lambda name, *_: (0, INLINE_HOLDERS.get(name, [""])[0], False))
     return named_resources(scanner, root)
 

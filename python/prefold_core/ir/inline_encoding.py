@@ -25,7 +25,7 @@ def _code_and_data(entry: bytes) -> tuple[int, bytes]:
 
 @cache
 def inline_encoding(bindings: Bindings) -> Encoding:
-    """Needs a current context. Two modules that differ in one attribute show that attribute's entry."""
+    """The encoding, as two modules that differ in one attribute show it. Needs a current context."""
     inline = _entries(bindings, "dense<[true, false, true]> : tensor<3xi1>")
     resource = _entries(bindings, f"dense_resource<{INLINE_STEM.decode()}.sample> : tensor<3xi1>")
     if len(inline - resource) == len(resource - inline) == 1:

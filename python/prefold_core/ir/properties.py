@@ -12,7 +12,7 @@ _TOKEN = re.compile(rb"%s|->|[<>]=|[<>]" % STRING)
 
 
 def properties_text(op: Operation) -> bytes:
-    """Empty if it has none."""
+    """The op's properties as MLIR prints them. Empty if it has none."""
     copy = op.clone(ip=False).operation  # in place, printing would number all values of the function
     text: bytes = copy.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True, assume_verified=True)
     copy.erase()

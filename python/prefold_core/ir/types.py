@@ -102,7 +102,7 @@ class ValueType(NamedTuple):
     dialect: str = ""  # that defines the type, unless it is a builtin one
 
     def __str__(self) -> str:
-        """As a builtin type."""
+        """The text of the builtin type with these elements and sizes."""
         sizes = "*x" if self.sizes is None else "".join(f"{'?' if size is None else size}x" for size in self.sizes)
         return self.element.name if self.kind == "scalar" else f"{self.kind}<{sizes}{self.element.name}>"
 

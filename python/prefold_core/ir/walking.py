@@ -29,7 +29,7 @@ def ops_named(root: Operation, names: Container[str]) -> list[Operation]:
 
 
 def ops_where(root: Operation, has_name: Callable[[str], bool]) -> list[Operation]:
-    """In the order in which they are printed. MLIR does the walking, which is quicker than `all_ops`."""
+    """The ops whose names pass, in printed order. MLIR does the walking, which is quicker than `all_ops`."""
     return bindings_of(root).bridge.ops_where([address_of(root.operation)], has_name, root.operation)
 
 
@@ -85,7 +85,7 @@ def identity(op: Operation) -> int:
 
 
 def replace_uses(old: Value, new: Value) -> None:
-    """In a graph region or an unreachable block they may be one value, on which MLIR would loop for ever."""
+    """Give the old value's uses to the new. In a graph region or a dead block they may be one, and MLIR would hang."""
     if old != new:
         old.replace_all_uses_with(new)
 
@@ -136,7 +136,7 @@ def _blocks(region: Region) -> list[Block]:
 
 
 def module_around(op: Operation) -> Operation:
-    """Where the symbols that the op names are looked up."""
+    """The module in which the symbols that the op names are looked up."""
     scope = parent_of(op)
     while scope.parent is not None and not scope.name.endswith(".module"):
         scope = scope.parent

@@ -13,7 +13,7 @@ _MOST_ADDED_OPS = 2000
 
 
 def inline_calls(bindings: Bindings, module: Module) -> None:
-    """Without the inliner's usual canonicalisation, whose folders round in their own ways."""
+    """Inline all calls, without the inliner's usual canonicalisation, whose folders round in their own ways."""
     for function in ops_inside(module.operation)[1:]:
         function.attributes["sym_visibility"] = bindings.ir.StringAttr.get("private")
     stages = ["inline{default-pipeline=reconcile-unrealized-casts}"] if _stays_small(module) else []

@@ -48,7 +48,7 @@ class Op(NamedTuple):
         return bool((where if self.active is None else where & self.active).any())
 
     def forbid(self, where: Array, cause: str) -> None:
-        """For undefined behaviour, which unlike poison no later select can discard."""
+        """Fail on undefined behaviour, which unlike poison no later select can discard."""
         if self.reaches(where):
             raise undefined(cause)
 

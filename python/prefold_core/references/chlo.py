@@ -132,7 +132,7 @@ def _compare(op: Operation, a: Array, b: Array, element: Element) -> Array:
 
 
 def _top(values: Array, count: int, element: Element) -> list[Array]:
-    """Of equal values, the earlier comes first."""
+    """The largest values along the last axis, and their places. Of equal values, the earlier comes first."""
     places = np.argsort(-_ranks(values, element), axis=-1, kind="stable")[..., :count]
     return [np.take_along_axis(values, places, axis=-1), places]
 

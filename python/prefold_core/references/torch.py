@@ -34,7 +34,7 @@ def _torch() -> Any:
 
 
 def as_tensor(array: Array) -> Any:
-    """By way of bytes, since torch does not know the types of ml_dtypes."""
+    """The array as a torch tensor. It goes by way of bytes, since torch does not know the types of ml_dtypes."""
     torch = _torch()
     tensor = torch.empty(array.shape, dtype=getattr(torch, array.dtype.name))
     tensor.view(-1).view(torch.uint8).numpy()[:] = np.frombuffer(array.tobytes(), np.uint8)

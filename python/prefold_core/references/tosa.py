@@ -86,7 +86,7 @@ def _graph_text(module: Module) -> str:
 
 
 def _stored(operand: Array) -> Array:
-    """As the model reads it from a file."""
+    """The operand as the model reads it from a file."""
     is_bytes = operand.dtype.kind == "u" or operand.dtype.name == "float8_e5m2"
     kind = "i" if operand.dtype.kind == "u" else "u"
     return np.array(operand.view(f"{kind}{operand.itemsize}") if is_bytes else operand, order="C")

@@ -71,7 +71,7 @@ class Sizes:
         op.operation.erase()
 
     def _forget_op(self, op: Operation) -> None:
-        """And its parent, if the op is how values leave a region."""
+        """Forget the sizes of the op's values, and of its parent's if the op is how values leave a region."""
         owners = [op] if len(op.results) or op.parent is None else [op, op.parent]
         arguments = [a for owner in owners for region in owner.regions for block in region for a in block.arguments]
         values = [*arguments, *(result for owner in owners for result in owner.results)]
@@ -88,7 +88,7 @@ class Sizes:
             cache.clear()
 
     def sized(self, root: Value) -> Sized:
-        """For callers inside a `with` block."""
+        """What is known of a value's sizes, for callers inside a `with` block."""
         known = self._known
         if root in known:
             return known[root]

@@ -75,7 +75,7 @@ def _value(expression: Expression, inputs: Sequence[Size]) -> Size:
 
 
 def _simplest(sizes: Sequence[Size]) -> Size:
-    """Of sizes that must be equal."""
+    """The simplest of sizes that must be equal."""
     return min(sizes, key=lambda size: (size.constant is None, size.is_local))
 
 

@@ -111,7 +111,7 @@ def _judge(
 
 
 def _tolerance(module: Module) -> tuple[Tolerance, bool]:
-    """And whether it binds. It does not where the result of an inexact op goes on into others."""
+    """The module's tolerance, and whether it binds. It does not where an inexact result goes on into other ops."""
     rows = ((op, row_of(op)) for op in all_ops(module.operation))
     inexact = [(op, row.tolerance) for op, row in rows if row and row.tolerance != EXACT]
     if not inexact:

@@ -101,7 +101,7 @@ class Verifier:
 
 
 def _results_below(plan: Plan, roots: Mapping[Result, Tensor]) -> list[Result]:
-    """In order, with the roots."""
+    """The roots and all the results that they are made from, in order."""
     wanted = {value.node for value in roots}
     for node in reversed(plan.graph.nodes):
         if node in wanted:

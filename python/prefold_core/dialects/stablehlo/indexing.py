@@ -64,7 +64,7 @@ def set_dimension_size(op: Operation) -> Sequence[Value] | None:
 
 
 def unchanged(op: Operation) -> Sequence[Value] | None:
-    """For an op that does nothing if it keeps the type. The lowering would copy, which passes for a new layout."""
+    """A rule that drops an op which keeps the type. The lowering would copy, which passes for a new layout."""
     return [op.operands[0]] if op.operands[0].type == op.results[0].type else None
 
 

@@ -71,7 +71,7 @@ class Indexing(NamedTuple):
         return dict(zip(axes, self.window_axes, strict=True))
 
     def offset(self, axis: int) -> str:
-        """From the start, along one of the operand's axes."""
+        """The index's distance from the start, along one of the operand's axes."""
         if axis in self.batching:
             return f"%u{self.batch_axes[self.batching[axis] - (self.batching[axis] > self.vector_axis)]}"
         return f"%u{self.windows[axis]}" if axis in self.windows else "%c0"

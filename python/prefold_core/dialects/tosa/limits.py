@@ -66,7 +66,7 @@ def defined_shape(op: Operation) -> str | None:
 
 
 def sizes_from(least: int) -> Limit:
-    """Of a padding or of a tiling, in which the lowering would take -1 for a dynamic size."""
+    """A limit on the sizes of a padding or a tiling, in which the lowering would take -1 for a dynamic size."""
 
     def limit(op: Operation) -> str | None:
         return known(1)(op) or (

@@ -79,7 +79,7 @@ def _constant_integers(op: Operation) -> list[int] | None:
 
 
 def integers(value: Value) -> list[int]:
-    """Of an operand that a limit has found to be known."""
+    """The integers of an operand that a limit has found to be known."""
     found = known_integers(value)
     assert found is not None
     return found

@@ -34,7 +34,7 @@ def _accumulator(element: str) -> str:
 
 
 def _sum(w: Writer, element: str, inputs: Sequence[Access], sizes: Sequence[Size], rank: int, term: Body) -> Term:
-    """In the accumulator of `element`. The first loops are the result's, and the others run over the terms."""
+    """A sum in the accumulator of `element`. The first loops are the result's, and the rest run over the terms."""
 
     def add(*arguments: Term) -> Term:
         *factors, total = arguments
@@ -245,7 +245,7 @@ def transposed_convolution(w: Writer, op: Operation, image: Term, weights: Term,
 
 
 def fourier(w: Writer, op: Operation, *parts: Term) -> list[Term]:
-    """In f64, since the angles lose too much in f32. A real signal has only half of its spectrum computed."""
+    """The transform in f64, since the angles lose too much in f32. A real signal gets only half of its spectrum."""
     batch, height, width = parts[0].static_sizes
     turn = tau if "inverse" in op.attributes and op.attributes["inverse"].value else -tau
 

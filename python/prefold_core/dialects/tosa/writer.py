@@ -107,7 +107,7 @@ class Scalars:
         return self.op(name + "i", a, b, flags="" if wraps else _no_overflow(a.element))
 
     def compare(self, relation: str, a: Term, b: Scalar) -> Term:
-        """Only `ne` holds for a NaN."""
+        """Whether the relation holds. Only `ne` holds for a NaN."""
         if is_float(a.element):
             test = "cmpf une" if relation == "ne" else f"cmpf o{relation}"
         else:
@@ -121,7 +121,7 @@ class Scalars:
         return self.emit(f"arith.select {condition}, {self.scalar(a, b.element)}, {b} :", b.element)
 
     def clip(self, a: Term, least: Scalar, most: Scalar) -> Term:
-        """Of a signed integer."""
+        """A signed integer, held within these bounds."""
         return self.op("minsi", self.op("maxsi", a, least), most)
 
     def convert(self, a: Term, element: str, wraps: bool = True) -> Term:

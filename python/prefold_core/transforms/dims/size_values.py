@@ -73,7 +73,7 @@ class SizeValues:
         return held[-1] if held and held[-1].level >= self.scopes[-1].floor else None
 
     def offer(self, size: Size, value: "Planned | Value", level: int) -> None:
-        """For a size that `find` does not find."""
+        """Record a value for a size that `find` does not find."""
         self._held.setdefault(size, []).append(_Held(value, level))
         self.scopes[level].sizes.append(size)
 

@@ -92,7 +92,7 @@ class _Differs(Exception):
 
 
 def _require_equal(first: Tensor, second: Tensor, workspace: Workspace) -> None:
-    """In bits, so a negative zero counts, and so does a NaN's payload."""
+    """Compare the tensors in bits, so a negative zero counts, and so does a NaN's payload."""
 
     def compare(box: Box) -> None:
         if (first.read(box) != second.read(box)).any():
