@@ -8,7 +8,7 @@ from prefold_core.analysis.structured import yields
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute
 from prefold_core.ir.bindings import Operation, Value
-from prefold_core.ir.walking import all_ops, identity, is_unused, ops_inside, ops_where, producer_of
+from prefold_core.ir.walking import all_ops, identity, is_unused, ops_inside, ops_where, parent_of, producer_of
 from prefold_core.rewrite.dead_ops import sweep
 from prefold_core.transforms.simplify.bodies import WRITTEN_BODIES, forward_unchanged, without_inputs
 from prefold_core.transforms.simplify.branches import BRANCHES, Entrances, unreachable_blocks
@@ -84,10 +84,10 @@ class _Walk:
         found = self._condition(op.operands[0])
         if found is None or (op.name == _ASSERT and not found.number) or self._state.marks.keeps(op):
             return False
-        if len(op.successors) and identity(op.parent) not in self._rewired:
-            self._rewired[identity(op.parent)] = Entrances(op.parent)
+        if len(op.successors) and identity(parent_of(op)) not in self._rewired:
+            self._rewired[identity(parent_of(op))] = Entrances(parent_of(op))
         if op.name != _ASSERT and (jump := BRANCHES[op.name](op, int(found.number))) is not None:
-            self._rewired[identity(op.parent)].replace(op, jump)
+            self._rewired[identity(parent_of(op))].replace(op, jump)
         self._abandoned.update(map(identity, all_ops(op)))
         self._replaced.append(op)
         return True
@@ -100,7 +100,7 @@ class _Walk:
         position = equal_operand(op, self._state.inspector.types, self._uniforms.of, self._condition)
         if position is None or op.operands[position] == op.results[0] or self._state.marks.keeps(op):
             return False
-        value, parent = op.operands[position], op.parent
+        value, parent = op.operands[position], parent_of(op)
         if self._is_read_only(value) and op.results[0] in self._overwritten:
             return False
         is_in_body = parent.name.startswith("linalg.")

@@ -22,7 +22,7 @@ class Element(NamedTuple):
 
     name: str  # as MLIR spells it
     bits: int  # of each part, if it is complex
-    kind: ElementKind = "integer"
+    kind: ElementKind
     signedness: Signedness = "signless"  # only an integer has any other
     complex_part: "Element | None" = None
     stored_as: "Element | None" = None  # None if it is stored as itself

@@ -1,13 +1,13 @@
 """Records on the module how much of its growth budget is spent, so that a second run does not spend it again."""
 
 from prefold_core.ir.program import Program
+from prefold_core.ir.versions import optional_attribute
 
 _ATTRIBUTE = "prefold.growth"
 
 
 def spent_bytes(program: Program) -> int:
-    attributes = program.module.operation.attributes
-    recorded = attributes[_ATTRIBUTE] if _ATTRIBUTE in attributes else None  # noqa: SIM401 (older bindings lack get)
+    recorded = optional_attribute(program.module.operation, _ATTRIBUTE)
     return max(0, int(recorded.value)) if isinstance(recorded, program.bindings.ir.IntegerAttr) else 0
 
 

@@ -18,7 +18,7 @@ from prefold_core.ir.bindings import Attribute, Location, Operation, Type, Value
 from prefold_core.ir.inline_data import can_stream, write_inline
 from prefold_core.ir.parameters import key_of
 from prefold_core.ir.types import ValueType
-from prefold_core.ir.walking import module_around, producer_of
+from prefold_core.ir.walking import defining_op, module_around
 from prefold_core.rewrite.globals import GlobalMakers, load_of
 from prefold_core.rewrite.origins import Origins
 from prefold_core.rewrite.recipes import digest, recipe_of, recipes
@@ -116,7 +116,7 @@ class ConstantMaker:
             return [self._complex_scalar(create(name, type), tensor, type.element_type)]
         if name in LOADS:
             with self._ir.InsertionPoint(before), at:
-                constant = producer_of(load_of(self._global(value, tensor, builtin, at, before), static, known))
+                constant = defining_op(load_of(self._global(value, tensor, builtin, at, before), static, known))
         else:
             constant = create(name, static)
             self._fill(constant, constant_attribute(name) or "", value, tensor, builtin, source)

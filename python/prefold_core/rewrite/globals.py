@@ -46,8 +46,8 @@ def store_to(definition: Operation, value: Value, known: ValueType) -> None:
 
 class _Survey(NamedTuple):
     names: set[str]
-    anchor: Operation  # the first op after the last global or initializer, if there is one
-    last: Operation  # that global or initializer
+    anchor: Operation | None  # the first op after the last global or initializer, if there is one
+    last: Operation | None  # that global or initializer
 
 
 class GlobalMaker:
@@ -55,7 +55,7 @@ class GlobalMaker:
 
     def __init__(self, module: Operation) -> None:
         self._module, self._ir = module, bindings_of(module).ir
-        self._initializer: Operation = None
+        self._initializer: Operation | None = None
 
     @cached_property
     def _survey(self) -> _Survey:

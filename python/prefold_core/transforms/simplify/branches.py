@@ -7,7 +7,7 @@ from typing import Any
 from prefold_core.ir.bindings import Operation, bindings_of
 from prefold_core.ir.dominance import dominator_tree
 from prefold_core.ir.inline_data import read_inline
-from prefold_core.ir.types import Element
+from prefold_core.ir.types import integer_element
 from prefold_core.ir.walking import identity, replace_uses, successors_of, terminator_of
 
 
@@ -49,12 +49,12 @@ def _cond_br(op: Operation, number: int) -> Operation:
 
 
 def _switch(op: Operation, number: int) -> Operation:
-    attributes, element = op.attributes, Element(str(type := op.operands[0].type), type.width)
+    attributes, element = op.attributes, integer_element(op.operands[0].type.width)
     size, count = element.dtype.itemsize, len(op.successors) - 1
     data = (count and read_inline(bindings_of(op), op, "case_values", element, count)) or b""
     cases = [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
     counts = [attributes["operandSegmentSizes"][1], *attributes["case_operand_segments"]]
-    return _jump(op, _way_taken(cases, number, type.width), counts)
+    return _jump(op, _way_taken(cases, number, element.bits), counts)
 
 
 # Each leaves the op with no users, to be erased whatever it holds, and gives any jump that it made.

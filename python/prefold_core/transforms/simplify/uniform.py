@@ -10,7 +10,7 @@ from prefold_core.analysis.structured import yielded_input
 from prefold_core.dialects import core
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.types import Element
-from prefold_core.ir.walking import position_of, producer_of
+from prefold_core.ir.walking import block_of, position_of, producer_of
 from prefold_core.numerics.lanes import is_supported, load, real
 from prefold_core.tensors.probe import only_element
 from prefold_core.tensors.stored import Stored
@@ -45,11 +45,12 @@ class Uniforms:
         self._known: dict[Value, Uniform | None] = {}
 
     def of(self, value: Value) -> Uniform | None:
-        path: dict[Value, Operation] = {}
-        while value is not None and value not in self._known and value not in path:
-            op = path[value] = producer_of(value)
-            value = self._source(value, op)
-        found = self._known.get(value) if value is not None else self._constant(op)
+        path: dict[Value, Operation | None] = {}
+        source: Value | None = value
+        while source is not None and source not in self._known and source not in path:
+            op = path[source] = producer_of(source)
+            source = self._source(source, op)
+        found = self._known.get(source) if source is not None else self._constant(op)
         for value, op in reversed(path.items()):
             type = found and self._types.read(value.type)
             if not (found and type and type.element == found.element) or (op is not None and self._is_kept(op)):
@@ -59,7 +60,7 @@ class Uniforms:
 
     def _source(self, value: Value, op: Operation | None) -> Value | None:
         if op is None:
-            op = value.owner.owner.operation
+            op = block_of(value).owner.operation
             is_input = op.name.startswith("linalg.") and position_of(value) < len(op.operands) - len(op.results)
             return op.operands[position_of(value)] if is_input else None
         name = op.name
