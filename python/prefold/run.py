@@ -65,9 +65,9 @@ class Run(NamedTuple):
                 write_at(descriptor, SPLIT_MARKER + b"\n" if number else b"", os.fstat(descriptor).st_size)
                 try:
                     with self._folded(part) as (program, report):
-                        reports.append(report)
                         if not self.options.dry_run:
                             write_as_text(program, descriptor, self.workspace, self.printing)
+                        reports.append(report._replace(warnings=tuple(program.warnings)))
                 except PrefoldError as error:
                     failures.append(error)
         causes = [first.cause for first in failures[:1]] + list(map(str, failures[1:]))

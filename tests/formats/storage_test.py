@@ -90,3 +90,11 @@ def test_packing_fields_folds(tmp_path):
       %low = arith.andi %even, %mask : {PACKED} %high = arith.shli %odd, %four : {PACKED}
       %r = arith.ori %low, %high : {PACKED}"""
     fold(tmp_path, nibbles(body, PACKED, data)).assert_returns(data[::2] & 15 | data[1::2] << 4)
+
+
+@pytest.mark.parametrize("splits", [False, True])
+@pytest.mark.parametrize("blobs", [{}, {"w": blob_text(np.arange(4, dtype="u1"))}], ids=["no data", "packed"])
+def test_inlining_warns_of_each_kind_of_resource_that_stays(tmp_path, splits, blobs):
+    text = '"npu.table"() {data = dense_resource<w> : tensor<8xi4>} : () -> ()' + (trailer(**blobs) if blobs else "")
+    output = fold(tmp_path, text, inline_constants=True, split_input_file=splits)
+    assert ["'w' stays a resource" in warning for warning in output.report.warnings] == [True]

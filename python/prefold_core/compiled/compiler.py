@@ -90,12 +90,12 @@ def _buffer_type(type: ValueType, shape: Shape) -> ValueType:
 
 def _entry(function: Function, arguments: Sequence[ValueType], results: Sequence[ValueType]) -> str:
     """A function that takes the fuel, a buffer for each argument and one for each result."""
-    parameters, lines = ["%fuel: i64"], ["%zero = arith.constant 0 : index"]
+    declared, lines = ["%fuel: i64"], ["%zero = arith.constant 0 : index"]
     lines += [f"%cell = memref.get_global @{FUEL} : memref<i64>", "memref.store %fuel, %cell[] : memref<i64>"]
 
     def buffer(name: str, tensor: ValueType) -> str:
-        parameters.append(f"{name}: memref{str(tensor).removeprefix('tensor')}")
-        return parameters[-1].partition(": ")[2]
+        declared.append(f"{name}: memref{str(tensor).removeprefix('tensor')}")
+        return declared[-1].partition(": ")[2]
 
     for n, (type, shape) in enumerate(zip(arguments, function.arguments, strict=True)):
         tensor = _buffer_type(type, shape)
@@ -114,7 +114,7 @@ def _entry(function: Function, arguments: Sequence[ValueType], results: Sequence
         types = f"({tensor}, {buffer(f'%out{n}', tensor)}) -> ()"
         lines.append(f"bufferization.materialize_in_destination %u{n} in restrict writable %out{n} : {types}")
     body = "\n".join(lines)
-    return f"func.func @{ENTRY}({', '.join(parameters)}) attributes {{llvm.emit_c_interface}} {{\n{body}\nreturn\n}}"
+    return f"func.func @{ENTRY}({', '.join(declared)}) attributes {{llvm.emit_c_interface}} {{\n{body}\nreturn\n}}"
 
 
 def _transfer(tensor: ValueType) -> tuple[str, str, ValueType]:

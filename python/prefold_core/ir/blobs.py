@@ -56,7 +56,11 @@ class BlobTable:
 
     def has_resources(self) -> bool:
         """Whether the file has any, as opposed to inline constants that are only stored as blobs."""
-        return not all(isinstance(entry, Blob) and entry.is_inline for entry in self._entries.values())
+        return not all(map(self.is_inline, self._entries))
+
+    def is_inline(self, name: bytes) -> bool:
+        entry = self._entries.get(name)
+        return isinstance(entry, Blob) and entry.is_inline
 
     def is_empty(self) -> bool:
         return not self._entries

@@ -32,8 +32,8 @@ def _limited(kind: int, limit: float) -> Iterator[None]:
 def _within_memory_limit(read: Callable[[], Module], size: int) -> Module:
     with ExitStack() as limits:
         with suppress(OSError), open("/proc/self/statm", "rb") as sizes:  # a sandbox may have no /proc
-            held = int(sizes.read().split()[5]) * resource.getpagesize()
-            limits.enter_context(_limited(resource.RLIMIT_DATA, held + _BYTES + size * _BYTES_PER_BYTE))
+            used = int(sizes.read().split()[5]) * resource.getpagesize()
+            limits.enter_context(_limited(resource.RLIMIT_DATA, used + _BYTES + size * _BYTES_PER_BYTE))
         return read()
 
 

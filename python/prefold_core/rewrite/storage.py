@@ -31,19 +31,24 @@ def storage_of_input(graph: Graph) -> Storage:
 
 
 def inline_resources(inspector: Inspector, workspace: Workspace) -> None:
-    """In the attributes of any op. Warns of those that have to stay."""
-    program, root = inspector.program, inspector.root
+    """Moves resources into the attributes that name them, in any op. Warns of those that have to stay."""
+    program = inspector.program
     if program.blobs.streams_inline_data:
-        program.blobs.make_inline()
-        return
-    for op in all_ops(root):
+        program.blobs.make_inline()  # the writer does the rest, and warns of the blobs that it cannot place
+    else:
+        _write_into_ops(inspector, workspace)
+    named = named_resources(inspector.scanner, inspector.root)
+    if left := [name for name in named.as_data | named.in_attributes if not program.blobs.is_inline(name)]:
+        cause = "has no data, is packed, has a type that cannot be inline, or lies inside another attribute"
+        program.warn(f"resource {shown(min(left))} stays a resource, since it {cause}")
+
+
+def _write_into_ops(inspector: Inspector, workspace: Workspace) -> None:
+    program = inspector.program
+    for op in all_ops(inspector.root):
         for key, attribute in attributes_of(op).items():
             if (name := program.resource_name(attribute)) is None:
                 continue
             blob, type = program.blobs.find(name, address_of(attribute)), inspector.types.read(attribute.type)
             if blob and type and blob.data.nbytes == prod(type.static_shape or ()) * type.element.dtype.itemsize:
                 write_inline(program.bindings, op, key, attribute.type, type.element, workspace.array(blob.data))
-    named = named_resources(inspector.scanner, root)
-    if left := sorted(named.as_data | named.in_attributes):
-        cause = "has no data, is packed, has a type that cannot be inline, or lies inside another attribute"
-        program.warn(f"resource {shown(left[0])} stays a resource, since it {cause}")

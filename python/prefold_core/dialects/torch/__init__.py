@@ -44,7 +44,7 @@ def _with_shape(text: str, shape: Shape) -> str:
     return VALUE_TENSOR.sub(rf"!torch.vtensor<[{','.join(map(str, shape))}],\2>", text)
 
 
-def _drop_parameters(module: Module) -> None:
+def _drop_modifiers(module: Module) -> None:
     """The corrections have read the numbers and lists, and left them unused."""
     for op in reversed(all_ops(module.operation)):
         if op.name in TABLE and not any(True for result in op.results for _ in result.uses):
@@ -66,7 +66,7 @@ DIALECT = Dialect(
     },
     lowering=[
         TABLE.correct,
-        _drop_parameters,
+        _drop_modifiers,
         "func.func(convert-torch-to-arith), torch-func-backend-type-conversion",
         "func.func(torch-finalizing-backend-type-conversion)",
     ],

@@ -145,15 +145,15 @@ _SPECIAL_POWERS: dict[float, Body] = {
 def _power_of_number(x: Tensor, exponent: Number) -> Tensor:
     require((element := common_type(x, exponent)) != BOOL, "on booleans")
     require(is_float(x.element) or is_float(type_of(exponent)) or exponent >= 0, "with a negative power of integers")
-    held = fitted(exponent, element)
+    scalar_exponent = fitted(exponent, element)
     if is_literally(exponent, 0):
         return filled(x.shape, cast(1, element))
     special = _SPECIAL_POWERS if is_float(element) and element != "f16" else {}
 
     def power(a: Scalar) -> Scalar:
         if not isinstance(exponent, Scalar):
-            return special[exponent](a) if exponent in special else _power(a, cast(held, a.element))
-        result = _power(a, cast(held, a.element))
+            return special[exponent](a) if exponent in special else _power(a, cast(scalar_exponent, a.element))
+        result = _power(a, cast(scalar_exponent, a.element))
         for value, body in special.items():
             result = select(cast(exponent, "f64") == value, body(a), result)
         return result

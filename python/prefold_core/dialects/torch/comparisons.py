@@ -38,7 +38,7 @@ for _name, _op, _body in ("fmax", "arith.maxnumf", Scalar.maximum), ("fmin", "ar
     defines(_name, STANDARD, EITHER_ZERO)(partial(in_common_type, partial(_skipping_nan, _op, _body)))
 
 
-def _held(operand: Operand, element: str) -> Operand:
+def _as_element(operand: Operand, element: str) -> Operand:
     return operand if isinstance(operand, Tensor) else fitted(operand, element)
 
 
@@ -55,7 +55,7 @@ def _clamped(element: str, x: Tensor, low: Operand | None, high: Operand | None)
             a = select(beyond(a, limit) | limit.is_nan(), limit, a)
         return a
 
-    return each(body, x, *(_held(bound, element) for _, bound in bounds))
+    return each(body, x, *(_as_element(bound, element) for _, bound in bounds))
 
 
 def _clamp(x: Tensor, low: Operand | None = None, high: Operand | None = None) -> Tensor:
@@ -84,7 +84,7 @@ def _hardtanh(x: Tensor, low: Number, high: Number) -> Tensor:
 def _where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
     require(condition.element in (BOOL, "ui8"), f"with a condition of {condition.element}")
     element = common_type(yes, no)
-    operands = condition, _held(yes, element), _held(no, element)
+    operands = condition, _as_element(yes, element), _as_element(no, element)
     return each(lambda c, a, b: select(cast(c, BOOL), cast(a, element), cast(b, element)), *operands)
 
 

@@ -79,5 +79,5 @@ def _elu(x: Tensor, alpha: Number, scale: Number, input_scale: Number) -> Tensor
 @defines("leaky_relu", FLOATS)
 def _leaky_relu(x: Tensor, slope: Number) -> Tensor:
     inner = working(x.element)
-    held = fitted(slope, inner)
-    return computed(lambda a: select(a > 0, a, a * held), x.element, inner, x)
+    factor = fitted(slope, inner)
+    return computed(lambda a: select(a > 0, a, a * factor), x.element, inner, x)

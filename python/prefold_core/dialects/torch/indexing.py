@@ -105,17 +105,17 @@ def _updated(
     """Updates of one element apply in order, as they do in eager on one thread."""
 
     # Compiled code may flush a denormal bf16 that it holds across the check of an index.
-    held = "si16" if x.element == "bf16" else x.element
-    updates = with_bits_as(values, held)
+    carrier = "si16" if x.element == "bf16" else x.element
+    updates = with_bits_as(values, carrier)
 
     def trip(so_far: Tensor, at: list[Scalar]) -> Tensor:
         target, value = place(at), element_at(updates, at)
         if combine:
             old = element_at(so_far, target)
-            value = reinterpreted(combine(reinterpreted(old, x.element), reinterpreted(value, x.element)), held)
+            value = reinterpreted(combine(reinterpreted(old, x.element), reinterpreted(value, x.element)), carrier)
         return with_element(so_far, target, value)
 
-    return with_bits_as(in_order(loops, with_bits_as(x, held), trip), x.element)
+    return with_bits_as(in_order(loops, with_bits_as(x, carrier), trip), x.element)
 
 
 defines("scatter.src scatter.value", STANDARD)(partial(_scatter, None))

@@ -38,9 +38,9 @@ defines("_softmax", FLOATS, _SOFTMAX)(partial(_plain_softmax, False))
 defines("_log_softmax", FLOATS, _LOG_SOFTMAX)(partial(_plain_softmax, True))
 
 
-def _parameter_type(x: Tensor, shape: Sizes, *parameters: Tensor | None) -> str:
-    """Eager lets all parameters of a 16-bit tensor be f32."""
-    given = [parameter for parameter in parameters if parameter is not None]
+def _affine_type(x: Tensor, shape: Sizes, *affine: Tensor | None) -> str:
+    """Eager lets the scale, shift and statistics of a 16-bit tensor be f32."""
+    given = [term for term in affine if term is not None]
     for parameter in given:
         require_shape(parameter.shape, shape)
     elements = {parameter.element for parameter in given} or {x.element}
@@ -58,7 +58,7 @@ def _layer_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     require(0 < len(shape) <= x.rank and not is_empty(shape), "with such a shape to normalise")
     require_shape(x.shape[x.rank - len(shape) :], shape)
-    element = _parameter_type(x, shape, weight, bias)
+    element = _affine_type(x, shape, weight, bias)
     mean, variance = moments(x, Axes(x, range(x.rank - len(shape), x.rank)), 0)
     scale = _reciprocal_deviation(variance, epsilon)
     operands = x, mean, scale, weight or 1, bias or 0
@@ -84,7 +84,7 @@ def _batch_norm(
 ) -> Tensor:
     require(not training and mean is not None and variance is not None, "in training")
     require(x.rank >= 2, "on fewer than two dimensions")
-    _parameter_type(x, x.shape[1:2], weight, bias, mean, variance)
+    _affine_type(x, x.shape[1:2], weight, bias, mean, variance)
     assert mean and variance
 
     def by_channel(parameter: Tensor) -> Tensor:

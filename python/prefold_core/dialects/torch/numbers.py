@@ -51,8 +51,8 @@ def _integer_item(x: Tensor) -> Scalar:
 
 @defines("Int.bool Int.float Int.Scalar", NO_TENSORS)
 def _integer(number: Number) -> Size:
-    held = fitted(number, LONG)
-    return held if isinstance(number, Scalar) else _within_64_bits(int(number))
+    as_long = fitted(number, LONG)
+    return as_long if isinstance(number, Scalar) else _within_64_bits(int(number))
 
 
 def _within_64_bits(number: Any) -> Any:

@@ -8,7 +8,7 @@ from prefold_core.dialects.table import ANY, Row, Table, Tolerance, rows
 from prefold_core.dialects.tosa import elementwise, limits, lookups, reductions
 from prefold_core.dialects.tosa.elementwise import checked, comparison, on_elements
 from prefold_core.dialects.tosa.limits import known, one_type, ranked, signatures, static, zero_points
-from prefold_core.dialects.tosa.parameters import SHAPE_ARITHMETIC, as_constant_shape
+from prefold_core.dialects.tosa.modifiers import SHAPE_ARITHMETIC, as_constant_shape
 from prefold_core.dialects.tosa.writer import written
 from prefold_core.ir.bindings import Operation, bindings_of
 

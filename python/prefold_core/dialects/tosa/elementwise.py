@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from prefold_core.dialects.rewriting import Rule
-from prefold_core.dialects.tosa.parameters import has_mode, ignores_nan, integer
+from prefold_core.dialects.tosa.modifiers import has_mode, ignores_nan, integer
 from prefold_core.dialects.tosa.writer import (
     Scalar,
     Term,
@@ -135,8 +135,8 @@ def _rescale_element(w: Writer, op: Operation, a: Term, multiplier: Term, shift:
     return saturated(w, w.arithmetic("add", apply_scale(w, op, value, multiplier, shift), output_zero, False), target)
 
 
-def rescale(w: Writer, op: Operation, a: Term, *parameters: Term) -> Term:
-    scales = parameters[:2]
+def rescale(w: Writer, op: Operation, a: Term, *modifiers: Term) -> Term:
+    scales = modifiers[:2]
     if not a.sizes:
         scales = tuple(w.emit(f"tensor.collapse_shape {t} [] : {t.type} into", t.element, ()) for t in scales)
     return w.map([a, *scales], element_of(op.results[0]), partial(_rescale_element, w, op))

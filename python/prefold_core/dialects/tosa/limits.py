@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from prefold_core.dialects.table import Limit
 from prefold_core.dialects.tosa.lookups import resize_axes
-from prefold_core.dialects.tosa.parameters import has_mode, integer, integers, known_integers
+from prefold_core.dialects.tosa.modifiers import has_mode, integer, integers, known_integers
 from prefold_core.dialects.tosa.reductions import pool_geometry
 from prefold_core.dialects.tosa.writer import bits_of, element_of
 from prefold_core.ir.bindings import Operation, Value

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from prefold_core.dialects.tosa.parameters import has_mode, integers
+from prefold_core.dialects.tosa.modifiers import has_mode, integers
 from prefold_core.dialects.tosa.writer import Term, Writer, element_of, is_float, loops
 from prefold_core.ir.bindings import Operation
 

@@ -9,7 +9,7 @@ from math import inf, nan, tau
 from typing import NamedTuple
 
 from prefold_core.dialects.tosa.elementwise import saturated, scaled
-from prefold_core.dialects.tosa.parameters import ignores_nan, integer, integers
+from prefold_core.dialects.tosa.modifiers import ignores_nan, integer, integers
 from prefold_core.dialects.tosa.writer import (
     Access,
     Body,
@@ -163,7 +163,7 @@ def max_pool(w: Writer, op: Operation, image: Term, *shapes: Term) -> Term:
     return w.generic(inputs, init, 6, lambda x, _, so_far: w.op(name, so_far, x))
 
 
-def average_pool(w: Writer, op: Operation, image: Term, *parameters: Term) -> Term:
+def average_pool(w: Writer, op: Operation, image: Term, *modifiers: Term) -> Term:
     element = image.element
 
     def mean(total: Term, count: Term) -> Term:

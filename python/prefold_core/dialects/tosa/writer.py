@@ -121,7 +121,7 @@ class Scalars:
         return self.emit(f"arith.select {condition}, {self.scalar(a, b.element)}, {b} :", b.element)
 
     def clip(self, a: Term, least: Scalar, most: Scalar) -> Term:
-        """A signed integer, held within these bounds."""
+        """A signed integer, clamped to these bounds."""
         return self.op("minsi", self.op("maxsi", a, least), most)
 
     def convert(self, a: Term, element: str, wraps: bool = True) -> Term:

@@ -51,7 +51,7 @@ class Scope:
         self.sizes: list[Size] = []
 
 
-class _Held(NamedTuple):
+class _Available(NamedTuple):
     value: "Planned | Value"
     level: int
 
@@ -60,21 +60,21 @@ class SizeValues:
     def __init__(self) -> None:
         self.scopes: list[Scope] = []
         self.levels: dict[Value, int] = {}  # of the scope that defines each value
-        self._held: dict[Size, list[_Held]] = {}
+        self._available: dict[Size, list[_Available]] = {}
         self.may_repeat = False  # a new op may dominate an equal one in a scope that the walk has left
 
     def leave(self, depth: int) -> None:
         while len(self.scopes) > depth:
             for size in self.scopes.pop().sizes:
-                self._held[size].pop()
+                self._available[size].pop()
 
-    def find(self, size: Size) -> _Held | None:
-        held = self._held.get(size)
-        return held[-1] if held and held[-1].level >= self.scopes[-1].floor else None
+    def find(self, size: Size) -> _Available | None:
+        available = self._available.get(size)
+        return available[-1] if available and available[-1].level >= self.scopes[-1].floor else None
 
     def offer(self, size: Size, value: "Planned | Value", level: int) -> None:
         """Record a value for a size that `find` does not find."""
-        self._held.setdefault(size, []).append(_Held(value, level))
+        self._available.setdefault(size, []).append(_Available(value, level))
         self.scopes[level].sizes.append(size)
 
     def value(self, root: Size, location: Location) -> "Planned | Value":
@@ -84,14 +84,18 @@ class SizeValues:
             if missing := [part for part in parts if not self.find(part)]:
                 stack.append(missing[0])
                 continue
-            held = [held for held in map(self.find, parts) if held]
-            held[:0] = [] if tensor is None else [_Held(tensor, self.levels.get(tensor, len(self.scopes) - 1))]
+            available = [available for available in map(self.find, parts) if available]
+            available[:0] = (
+                [] if tensor is None else [_Available(tensor, self.levels.get(tensor, len(self.scopes) - 1))]
+            )
             # As far out as its operands allow, so that more can reuse it; but a division stays behind its guard.
             may_trap = "div" in name and (parts[1].constant or 0) <= 0
-            level = len(self.scopes) - 1 if may_trap else max([self.scopes[-1].floor, *(each.level for each in held)])
-            operands = [each.value for each in held]
+            level = (
+                len(self.scopes) - 1 if may_trap else max([self.scopes[-1].floor, *(each.level for each in available)])
+            )
+            operands = [each.value for each in available]
             value = Planned(name, operands, size.constant, self.scopes[level].op, location) if name else operands[0]
-            self.may_repeat |= size in self._held
+            self.may_repeat |= size in self._available
             self.offer(stack.pop(), value, level)
         return found.value
 
