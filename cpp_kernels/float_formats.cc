@@ -22,6 +22,7 @@ struct Format {
   int32_t sign() const { return 1 << (exponent_bits + mantissa_bits); }
 };
 
+// Add a format at the end, since the first two are known by position. It needs a sign bit, and at most 16 bits.
 constexpr Format kFormats[] = {
     {"bf16", 8, 7, 127, 0x7F7F, 0x7F80, 0x7FC0}, {"f8E8M0FNU", 8, 0, 127, 0xFE, kNone, 0xFF},
     {"f16", 5, 10, 15, 0x7BFF, 0x7C00, 0x7E00},  {"f8E5M2", 5, 2, 15, 0x7B, 0x7C, 0x7E},

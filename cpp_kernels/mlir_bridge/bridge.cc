@@ -231,13 +231,13 @@ class OpScanner {
 
   nb::tuple ArgumentFreeOps(nb::handle root, int deepest) {
     Handle too_deep{nullptr};
-    nb::list rows;
+    nb::list tuples;
     for (const ScannedOp& op : scanner_.ArgumentFreeOps(Unwrap(root, "Operation"), deepest, too_deep))
-      rows.append(Row(op));
-    return nb::make_tuple(rows, AsNumber(too_deep));
+      tuples.append(AsTuple(op));
+    return nb::make_tuple(tuples, AsNumber(too_deep));
   }
 
-  nb::tuple Scan(nb::handle op) { return Row(scanner_.Scan(Unwrap(op, "Operation"))); }
+  nb::tuple Scan(nb::handle op) { return AsTuple(scanner_.Scan(Unwrap(op, "Operation"))); }
 
   nb::list Mentions(nb::handle root) {
     nb::list found;
@@ -247,7 +247,7 @@ class OpScanner {
   }
 
  private:
-  nb::tuple Row(const ScannedOp& scanned) const {
+  nb::tuple AsTuple(const ScannedOp& scanned) const {
     Handles results;
     for (intptr_t position = 0; position < api_.OperationGetNumResults(scanned.op); ++position)
       results.push_back(api_.OperationGetResult(scanned.op, position));

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
-# An op, its form (0 if it only holds other rows), its data attribute (0 if it has none), its operands and then the
-# values that it captures, its results, and how many of the rows that follow lie inside it. Objects are addresses.
-Row: TypeAlias = tuple[int, int, int, tuple[int, ...], tuple[int, ...], int]
+# An op, its form (0 if it only holds other ops), its data attribute (0 if it has none), its operands and then the
+# values that it captures, its results, and how many of the ops that follow lie inside it. Objects are addresses.
+ScannedOp: TypeAlias = tuple[int, int, int, tuple[int, ...], tuple[int, ...], int]
 
 def address_of(object: Any) -> int:
     """The identity of an op, a value or an attribute."""
@@ -82,12 +82,12 @@ class Scanner:
         it may have properties that its attributes do not show.
         """
 
-    def argument_free_ops(self, root: Any, deepest: int) -> tuple[list[Row], int]:
+    def argument_free_ops(self, root: Any, deepest: int) -> tuple[list[ScannedOp], int]:
         """The ops in the root that read nothing made from a block argument, and those that hold such ops.
 
         Definitions come before their uses. The number is an op that lies too deep to search, or 0.
         """
 
-    def scan(self, op: Any) -> Row: ...
+    def scan(self, op: Any) -> ScannedOp: ...
     def mentions(self, root: Any) -> list[tuple[bytes, int, int]]:
         """Each attribute and type that may name a resource or a symbol, with how often it is an op's data and not."""

@@ -53,7 +53,7 @@ def _apply(state: PassState, decision: Decision) -> bool:
     """Says whether any op died that was not constant."""
     graph, cut = decision.plan.graph, decision.cut
     constants = state.constant_maker(graph)
-    constants.store_by_size(outline=state.options.storage is Storage.RESOURCES)
+    constants.store_by_size(moves_out=state.options.storage is Storage.RESOURCES)
     made = constants.replace(decision.tensors)
     if decision.sunk:
         from prefold_core.transforms.sinking.rebuilding import rebuild

@@ -135,7 +135,7 @@ ROW_MAJOR = "operand_layouts = [dense<0> : tensor<1xindex>], result_layouts = [d
         ('"dsp.bias"(%w) {by = 5 : i32, tag = "x"}', 'op = "dsp.bias"\nignore_attributes = ["tag"]', None),
         ('"dsp.bias"(%w) {by = 5 : i32, tag = "x"}', 'op = "dsp.bias"', "would not see the attribute 'tag'"),
         ('"dsp.bias"(%w) {by = "five"}', 'op = "dsp.bias"', "lacks as an integer"),
-        ('"dsp.bias"(%w) {by = 5 : i32}', "", "is unknown"),
+        ('"dsp.bias"(%w) {by = 5 : i32}', "", "which it does not know"),
         (f'stablehlo.custom_call @"a;b"(%w) {{by = 5 : i32, backend_config = "", {ROW_MAJOR}}}', "", None),
         ('stablehlo.custom_call @"a;b"(%w) {by = 5 : i32, has_side_effect = true}', "", "'has_side_effect'"),
         ('stablehlo.custom_call @"a;b"(%w) {by = 5 : i32, backend_config = "x"}', "", "'backend_config'"),

@@ -73,7 +73,9 @@ def test_faults_under_emulation(tmp_path, target, fault, message):
 
 def test_the_hvx_example(tmp_path):
     folder, output = Path("examples/hvx_packer"), tmp_path / "out.mlir"
-    prefold.fold_file(folder / "model.mlir", output, routines=folder / "routines.toml", run_on="both")
+    prefold.fold_file(
+        folder / "model.mlir", output, routines=folder / "routines.toml", run_on="both", outline_constants=True
+    )
     weights = (7 * np.arange(64)[:, None] + np.arange(256)).astype("i1")
     assert list(Output(output).blobs.values()) == [weights.reshape(2, 32, 64, 4).transpose(0, 2, 1, 3).tobytes()]
     assert "pack_weights" not in output.read_text()

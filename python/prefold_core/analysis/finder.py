@@ -1,4 +1,4 @@
-"""Adds ops to the constant graph, one row of the scanner at a time."""
+"""Adds ops to the constant graph, one scanned op at a time."""
 
 from collections.abc import Hashable, Mapping, Sequence, Set
 from itertools import chain
@@ -65,25 +65,25 @@ class Finder:
         self._outliner = Outliner(self._inspector, self.reader)
         self._obstacles = Obstacles(self._inspector, self.reader, self.results, self._modifiers)
 
-    def take(self, row: ScannedOp, around: Standing = PLAIN) -> bool:
+    def take(self, scanned: ScannedOp, around: Standing = PLAIN) -> bool:
         """Add the op to the graph if it is constant. `around` is the standing that its function gives it."""
-        address, number, _, _, results, _ = row
+        address, number, _, _, results, _ = scanned
         refusal = None
         try:
-            form = self._knowledge.forms.get(number) or self._new_form(row)
+            form = self._knowledge.forms.get(number) or self._new_form(scanned)
             if isinstance(form, CoreForm):
-                node = self._core_node(row, form, around)
+                node = self._core_node(scanned, form, around)
             elif isinstance(form, ConstantForm):
-                node = self._constant_leaf(row, form, around)
+                node = self._constant_leaf(scanned, form, around)
             else:
-                node = self._other_node(row, form, around)
+                node = self._other_node(scanned, form, around)
         except (Rejected, Unfoldable) as failure:
-            node, refusal = None, self._refusal(row, failure)
+            node, refusal = None, self._refusal(scanned, failure)
         except RecursionError:
             node = None
         if node is None:
             if results[0] not in self._modifiers:
-                self._obstacles.add(row, refusal)
+                self._obstacles.add(scanned, refusal)
             return False
         self._ops.setdefault(node, []).append(address)
         self.results.update(zip(results, node.results))  # noqa: B905 (slow)
@@ -95,9 +95,9 @@ class Finder:
     def result_of(self, value: Value) -> Result | None:
         return self.results.get(address_of(value))
 
-    def refuse(self, row: ScannedOp, refusal: Refusal) -> None:
+    def refuse(self, scanned: ScannedOp, refusal: Refusal) -> None:
         """Leave the op out of the graph, though it is constant."""
-        self._obstacles.add(row, refusal)
+        self._obstacles.add(scanned, refusal)
 
     def assume(self, value: Value, constant: Constant, type: ValueType) -> None:
         """Take a value to be this constant, whatever defines it."""
@@ -105,12 +105,14 @@ class Finder:
         leaf = self._table.leaf(signature, object(), PLAIN, constant, False)
         self._ops[leaf], self.results[address_of(value)] = [], leaf.results[0]
 
-    def forward(self, row: ScannedOp, stored: Result, around: Standing) -> Node:
+    def forward(self, scanned: ScannedOp, stored: Result, around: Standing) -> Node:
         """Take a load to give what an earlier store has put in its global."""
-        signature = self._table.signature(ForwardedSignature, Step(self._inspector.op(row[0]).name, (), (stored.type,)))
+        signature = self._table.signature(
+            ForwardedSignature, Step(self._inspector.op(scanned[0]).name, (), (stored.type,))
+        )
         node = self._table.node(signature, (stored,), around)
-        self._ops.setdefault(node, []).append(row[0])
-        self.results[row[4][0]] = node.results[0]
+        self._ops.setdefault(node, []).append(scanned[0])
+        self.results[scanned[4][0]] = node.results[0]
         return node
 
     def graph(self, stores: Sequence[tuple[int, Sequence[Node]]] = ()) -> Graph:
@@ -151,20 +153,20 @@ class Finder:
         of_globals = {source.resource_name(self._inspector.program) for source in others}
         return {*named.in_attributes, *named.perhaps, *self._obstacles.unread_bytes, *of_globals}
 
-    def _new_form(self, row: ScannedOp) -> Form:
-        op = self._inspector.op(row[0])
+    def _new_form(self, scanned: ScannedOp) -> Form:
+        op = self._inspector.op(scanned[0])
         if op.name == "linalg.index":
             raise Rejected
         is_routine = (op.name, "") in self._knowledge.routines
-        form = self._knowledge.forms[row[1]] = read_form(self._inspector, self._table, op, row[3], is_routine)
+        form = self._knowledge.forms[scanned[1]] = read_form(self._inspector, self._table, op, scanned[3], is_routine)
         return form
 
-    def _refusal(self, row: ScannedOp, failure: Rejected | Unfoldable) -> Refusal | None:
+    def _refusal(self, scanned: ScannedOp, failure: Rejected | Unfoldable) -> Refusal | None:
         """None if the op is not known to be work on constants."""
         if isinstance(failure, Unfoldable):
             return failure.refusal
-        data = (result for result in map(self.results.get, row[3]) if result and result.node.name != core.EMPTY)
-        has_inputs = any(data) or any(value in self._modifiers for value in row[3])
+        data = (result for result in map(self.results.get, scanned[3]) if result and result.node.name != core.EMPTY)
+        has_inputs = any(data) or any(value in self._modifiers for value in scanned[3])
         return unsupported(*failure.args).refusal if failure.args and has_inputs else None
 
     def _mark(self, address: int, written: Mark | None) -> Mark | None:
@@ -175,17 +177,17 @@ class Finder:
         return self._knowledge.marks.on(op, all_ops(op)[1:])
 
     def _standing(
-        self, row: ScannedOp, name: str, mark: Mark | None, around: Standing, source: Result | None = None
+        self, scanned: ScannedOp, name: str, mark: Mark | None, around: Standing, source: Result | None = None
     ) -> Standing:
         destination: Destination | None = None
         if name in FILLS or (source and source.node in self._fills and name in VIEWS):
-            destination = destination_of_fill(self._inspector.op(row[0]))
-        if destination is None and not self._overwritten.isdisjoint(row[4]):
+            destination = destination_of_fill(self._inspector.op(scanned[0]))
+        if destination is None and not self._overwritten.isdisjoint(scanned[4]):
             destination = OVERWRITTEN
         return Standing(None if name == core.EMPTY else mark or around.mark, around.at_load, destination)
 
-    def _constant_leaf(self, row: ScannedOp, form: ConstantForm, around: Standing) -> Leaf | None:
-        address, _, data, _, _, _ = row
+    def _constant_leaf(self, scanned: ScannedOp, form: ConstantForm, around: Standing) -> Leaf | None:
+        address, _, data, _, _, _ = scanned
         reading = self.reader.of_attribute(data, form.type, address)
         if reading is None:
             return None
@@ -195,7 +197,7 @@ class Finder:
         return leaf
 
     def _leaf(self, op: Operation, reading: Reading, around: Standing) -> Leaf:
-        """For a load, or for a constant op that has no row of its own."""
+        """For a load, or for a constant op that was not scanned on its own."""
         marks, source = self._knowledge.marks, reading.source
         mark = marks.on(op) or (source and marks.on(source.op)) or around.mark
         outlives = bool(source and (source.outlives_loads or isinstance(reading.constant, Late)))
@@ -213,13 +215,13 @@ class Finder:
         self._ops.setdefault(leaf, [])
         return leaf.results[0]
 
-    def _core_node(self, row: ScannedOp, form: CoreForm, around: Standing) -> Node | None:
+    def _core_node(self, scanned: ScannedOp, form: CoreForm, around: Standing) -> Node | None:
         signature, mark, sources, has_dynamic_sizes = form
-        operands = tuple(map(self.results.get, row[3]))
+        operands = tuple(map(self.results.get, scanned[3]))
         if sources is not None:
             if not all(operands[n] or position in signature.unread for position, n in enumerate(sources) if n >= 0):
                 return None
-            inside = all_ops(self._inspector.op(row[0]))
+            inside = all_ops(self._inspector.op(scanned[0]))
             operands = tuple(operands[n] if n >= 0 else self._inner_constant(inside[~n], around) for n in sources)
         if None in operands:
             if any(value is None and position not in signature.unread for position, value in enumerate(operands)):
@@ -230,14 +232,14 @@ class Finder:
         if not (mark or around.mark or self._has_filters or self._overwritten or name in _MAY_BE_DESTINATIONS):
             return self._table.node(signature, operands, around)
         first = next(iter(operands), None)
-        standing = self._standing(row, name, self._mark(row[0], mark), around, first)
+        standing = self._standing(scanned, name, self._mark(scanned[0], mark), around, first)
         node = self._table.node(signature, operands, standing)
         if name in FILLS or (standing.destination and first and first.node in self._fills):
             self._fills.add(node)
         return node
 
-    def _other_node(self, row: ScannedOp, form: OtherForm, around: Standing) -> Node | None:
-        address, number, _, inputs, _, _ = row
+    def _other_node(self, scanned: ScannedOp, form: OtherForm, around: Standing) -> Node | None:
+        address, number, _, inputs, _, _ = scanned
         name = form.step.name
         if name in LOADS or constant_attribute(name):
             op = self._inspector.op(address)
@@ -246,24 +248,24 @@ class Finder:
         if not all(value in self.results or value in self._modifiers for value in inputs[: form.read_operands]):
             return None
         if self._knowledge.routines and (routine := self._routine_of(self._inspector.op(address))):
-            return self._routine_node(row, form, routine, around)
+            return self._routine_node(scanned, form, routine, around)
         shape, values = flattened(number, inputs, self._modifiers)
         if form.is_self_contained and makes_modifiers(form.step):
-            self._add_modifiers(row, shape, values)
+            self._add_modifiers(scanned, shape, values)
             return None
         key = self._likeness(form, shape, values) if form.is_self_contained and shape else None
         if (known := self._knowledge.outlined.get(key)) is None:
-            return self._outlined_node(row, form, around, key, values)
+            return self._outlined_node(scanned, form, around, key, values)
         operands = tuple(self.results[values[n]] for n in known.sources)
-        standing = self._standing(row, name, self._mark(address, form.mark), around)
+        standing = self._standing(scanned, name, self._mark(address, form.mark), around)
         return self._table.node(known.signature, operands, standing)
 
-    def _add_modifiers(self, row: ScannedOp, shape: Hashable, values: tuple[int, ...]) -> None:
-        op = self._inspector.op(row[0])
+    def _add_modifiers(self, scanned: ScannedOp, shape: Hashable, values: tuple[int, ...]) -> None:
+        op = self._inspector.op(scanned[0])
         self._reach.require_pure(op)
         if not may_be_changed(op):
-            for position, result in enumerate(row[4]):
-                self._modifiers[result] = Modifier(row[0], shape and (shape, position), values)
+            for position, result in enumerate(scanned[4]):
+                self._modifiers[result] = Modifier(scanned[0], shape and (shape, position), values)
 
     def _likeness(self, form: OtherForm, shape: Hashable, values: Sequence[int]) -> Hashable:
         """All that the outline of an op without regions depends on."""
@@ -273,9 +275,9 @@ class Finder:
         return shape, is_data, tuple(map(values.index, values)), tuple(map(results.index, results)), *baked
 
     def _outlined_node(
-        self, row: ScannedOp, form: OtherForm, around: Standing, key: Hashable, values: Sequence[int]
+        self, scanned: ScannedOp, form: OtherForm, around: Standing, key: Hashable, values: Sequence[int]
     ) -> Node:
-        op, name = self._inspector.op(row[0]), form.step.name
+        op, name = self._inspector.op(scanned[0]), form.step.name
         contents = self._reach.contents(op, [len(op.operands) - 1] if name == core.SOFTMAX else [])
         _require_data(form.step)
         outline, arguments = self._outliner.outline(op, contents)
@@ -288,7 +290,7 @@ class Finder:
         if key:
             results = list(map(self.results.get, values))
             self._knowledge.outlined[key] = _Outlined(signature, tuple(map(results.index, operands)))
-        standing = self._standing(row, name, self._knowledge.marks.on(op, contents.inside), around)
+        standing = self._standing(scanned, name, self._knowledge.marks.on(op, contents.inside), around)
         return self._table.node(signature, operands, standing)
 
     def _routine_of(self, op: Operation) -> Routine | None:
@@ -297,14 +299,14 @@ class Finder:
         routine = self._knowledge.routines.get(trigger)
         return None if routine and op.name == core.CALL and self._reach.definition(op, symbol) else routine
 
-    def _routine_node(self, row: ScannedOp, form: OtherForm, routine: Routine, around: Standing) -> Node:
-        op = self._inspector.op(row[0])
+    def _routine_node(self, scanned: ScannedOp, form: OtherForm, routine: Routine, around: Standing) -> Node:
+        op = self._inspector.op(scanned[0])
         _require_data(form.step)
-        operands = tuple(map(self.results.get, row[3][: len(op.operands)]))
+        operands = tuple(map(self.results.get, scanned[3][: len(op.operands)]))
         if None in operands:
             raise Rejected("a routine takes only tensors and numbers", "Pass it no lists or handles.")
         site = Site(routine, trigger_of(op, op.name)[1], scalars_of(op, routine, self._inspector.types))
-        standing = self._standing(row, op.name, self._mark(row[0], form.mark), around)
+        standing = self._standing(scanned, op.name, self._mark(scanned[0], form.mark), around)
         types = tuple(operand.type for operand in operands if operand)
         return self._table.node(self._table.signature(RoutineSignature, form.step, site, types), operands, standing)
 

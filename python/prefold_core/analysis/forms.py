@@ -30,8 +30,8 @@ class CoreForm(NamedTuple):
 
     signature: CoreSignature
     mark: Mark | None
-    # Where each operand of its node comes from: a position among its row's inputs, or `~n` for the op that is the
-    # n-th inside it, which is a constant. None if they are just the row's inputs.
+    # Where each operand of its node comes from: a position among the scanned inputs, or `~n` for the op that is the
+    # n-th inside it, which is a constant. None if they are just the scanned inputs.
     sources: tuple[int, ...] | None
     has_dynamic_sizes: bool  # which an operand that it does not read may give
 

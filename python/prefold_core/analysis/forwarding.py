@@ -18,14 +18,14 @@ class Forwarding:
         self._sources = {address_of(load): s for load, s in loads if not (written_mark(load) or written_mark(s.op))}
         self._forwarded: dict[Global, list[Node]] = {}
 
-    def takes(self, row: ScannedOp, around: Standing) -> bool:
-        source = self._sources.get(row[0]) if around.at_load else None
+    def takes(self, scanned: ScannedOp, around: Standing) -> bool:
+        source = self._sources.get(scanned[0]) if around.at_load else None
         stored = source and self._finder.result_of(source.stores[0].operands[0])
         if not (source and stored) or any(
             load.results[0].type != source.stores[0].operands[0].type for load in source.loads
         ):
             return False
-        self._forwarded.setdefault(source, []).append(self._finder.forward(row, stored, around))
+        self._forwarded.setdefault(source, []).append(self._finder.forward(scanned, stored, around))
         return True
 
     def private_stores(self) -> list[tuple[int, list[Node]]]:

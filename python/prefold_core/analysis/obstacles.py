@@ -64,9 +64,9 @@ class Obstacles:
         self._found: list[Obstacle] = []
         self.unread_bytes: dict[Hashable, int] = {}
 
-    def add(self, row: ScannedOp, refusal: Refusal | None) -> None:
+    def add(self, scanned: ScannedOp, refusal: Refusal | None) -> None:
         """Consider an op. Without a refusal of its own, it counts only if it is a constant, or follows an obstacle."""
-        address, _, _, inputs, _, _ = row
+        address, _, _, inputs, _, _ = scanned
         if inputs and not refusal and not any(value in self._blocked for value in inputs):
             return
         op = self._inspector.op(address)

@@ -21,22 +21,22 @@ def find_graph(knowledge: Knowledge, closed: Mapping[int, Refusal], forwards_sto
     """
     inspector = knowledge.inspector
     # Most ops of a model depend on its arguments, and need no look.
-    rows, too_deep = inspector.scanner.argument_free_ops(inspector.root, DEEPEST + 1)
+    scanned_ops, too_deep = inspector.scanner.argument_free_ops(inspector.root, DEEPEST + 1)
     if too_deep:
         raise PrefoldError(inspector.program.place(too_deep), f"regions are nested deeper than the limit of {DEEPEST}")
     finder = Finder(knowledge, set(map(address_of, overwritten_values(inspector.root, inspector.types))))
     forwarding = Forwarding(finder) if forwards_stores and knowledge.marks == Marks() else None
-    # For each op that the walk is in, where its rows end, and the standing of what lies around it.
+    # For each op that the walk is in, where the ops inside it end, and the standing of what lies around it.
     outer: list[tuple[int, Standing]] = []
     position, around = 0, Standing(written_mark(inspector.root))
-    while position < len(rows):
+    while position < len(scanned_ops):
         while outer and outer[-1][0] == position:
             around = outer.pop()[1]
-        address, form, _, _, _, inside = row = rows[position]
+        address, form, _, _, _, inside = scanned = scanned_ops[position]
         position += 1
         if address in closed:
-            finder.refuse(row, closed[address])
-        elif form and ((forwarding and forwarding.takes(row, around)) or finder.take(row, around)):
+            finder.refuse(scanned, closed[address])
+        elif form and ((forwarding and forwarding.takes(scanned, around)) or finder.take(scanned, around)):
             position += inside
             continue
         if inside:

@@ -34,7 +34,7 @@ class Use(NamedTuple):
 
 
 class Engines:
-    """The four engines, and the lowerings that lead to them. Each distinct outline is lowered once."""
+    """The three engines, the routines, and the lowerings that lead to them. Each distinct outline is lowered once."""
 
     def __init__(self, bindings: Bindings, workspace: Workspace) -> None:
         self._bindings, self.workspace = bindings, workspace

@@ -42,7 +42,7 @@ class Malformed(Exception):
         self.offset, self.cause = offset, cause
 
 
-class Row(NamedTuple):
+class Listing(NamedTuple):
     """One resource. With an empty span it is only declared."""
 
     key: bytes
@@ -245,7 +245,7 @@ class Container:
     def mentions(self, text: bytes) -> bool:
         return bool(self.data.find(text, self.attributes.start, self.attributes.stop) >= 0)
 
-    def resource_groups(self) -> Iterator[tuple[Group, list[Row]]]:
+    def resource_groups(self) -> Iterator[tuple[Group, list[Listing]]]:
         """In the file's order, which attributes rely on: they refer to a dialect's resource by its position."""
         if Section.RESOURCE_TABLE not in self.sections:
             return
@@ -253,11 +253,11 @@ class Container:
         external = table.varint()
         while not table.done:
             name, _ = table.choose(self.strings if external > 0 else self.dialects)
-            rows = []
+            listings = []
             for _ in range(table.varint()):
                 (key, _), size, kind = table.choose(self.strings), table.varint(), table.take(1)[0]
-                rows.append(Row(key, kind, data.skip(size)))
-            yield Group(EXTERNAL if external > 0 else DIALECT, name.decode(errors="surrogateescape")), rows
+                listings.append(Listing(key, kind, data.skip(size)))
+            yield Group(EXTERNAL if external > 0 else DIALECT, name.decode(errors="surrogateescape")), listings
             external -= 1
 
 
@@ -276,15 +276,15 @@ class TableWriter:
             self._strings.append(string)
         return varint(self._positions[string])
 
-    def table_section(self, groups: list[tuple[Group, list[Row]]]) -> bytes:
+    def table_section(self, groups: list[tuple[Group, list[Listing]]]) -> bytes:
         """External groups must come first."""
         parts = [varint(sum(group.section == EXTERNAL for group, _ in groups))]
-        for group, rows in groups:
+        for group, listings in groups:
             name = group.name.encode(errors="surrogateescape")
             parts += [self.string(name) if group.section == EXTERNAL else varint(self._dialects.index(name))]
             parts += [
-                varint(len(rows)),
-                *(self.string(key) + varint(len(at)) + bytes([kind]) for key, kind, at in rows),
+                varint(len(listings)),
+                *(self.string(key) + varint(len(at)) + bytes([kind]) for key, kind, at in listings),
             ]
         table = b"".join(parts)
         return section_header(Section.RESOURCE_TABLE, len(table)) + table

@@ -7,9 +7,9 @@ from prefold_core.formats.bytecode import (
     Container,
     Cursor,
     Kind,
+    Listing,
     Malformed,
     Replacement,
-    Row,
     Section,
     TableWriter,
     section_header,
@@ -30,14 +30,14 @@ def split_bytecode(
     The `inline` blobs are declared last, for the attributes that `stand_ins` replace.
     """
     resources, declared = Resources(), []
-    for group, rows in container.resource_groups():
+    for group, listings in container.resource_groups():
         entries = resources.groups.setdefault(group, {})
-        entries.update((row.key, _entry(source, container, row)) for row in rows if row.span)
+        entries.update((listing.key, _entry(source, container, listing)) for listing in listings if listing.span)
         if group.section == DIALECT:
-            declared.append((group, [row._replace(span=range(0)) for row in rows]))
+            declared.append((group, [listing._replace(span=range(0)) for listing in listings]))
     if inline:
         resources.groups[BUILTIN].update(inline)
-        declared.append((BUILTIN, [Row(name, Kind.BLOB, range(0)) for name in inline]))
+        declared.append((BUILTIN, [Listing(name, Kind.BLOB, range(0)) for name in inline]))
 
     tables, changed = TableWriter(container), container.attribute_sections(stand_ins)
     pieces: list[bytes | range] = [range(container.header_size)]
@@ -49,19 +49,19 @@ def split_bytecode(
     return source.joined(pieces), resources
 
 
-def _entry(source: Source, container: Container, row: Row) -> Entry:
-    source.memory.touch(row.span.start, row.span.start + 1)
-    cursor = Cursor(source.data, row.span)
+def _entry(source: Source, container: Container, listing: Listing) -> Entry:
+    source.memory.touch(listing.span.start, listing.span.start + 1)
+    cursor = Cursor(source.data, listing.span)
     entry: Entry
-    if row.kind == Kind.BLOB:
+    if listing.kind == Kind.BLOB:
         alignment, data = blob_span(cursor)
         entry = Blob(alignment, Stored(source.memory, data.start, len(data), raw_dtype(1)), data.start)
-    elif row.kind == Kind.BOOL:
+    elif listing.kind == Kind.BOOL:
         entry = cursor.take(1) != b"\0"
-    elif row.kind == Kind.STRING:
+    elif listing.kind == Kind.STRING:
         entry, _ = cursor.choose(container.strings)
     if not cursor.done:
-        raise Malformed(cursor.at, f"resource {shown(row.key)} is damaged")
+        raise Malformed(cursor.at, f"resource {shown(listing.key)} is damaged")
     return entry
 
 

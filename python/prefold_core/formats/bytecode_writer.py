@@ -7,8 +7,8 @@ from prefold_core.formats.bytecode import (
     REBUILT_SECTIONS,
     Container,
     Kind,
+    Listing,
     Replacement,
-    Row,
     Section,
     TableWriter,
     section_header,
@@ -31,8 +31,8 @@ def _ordered_keys(container: Container, resources: Resources, inlined: Set[bytes
         raise NoPlaceInBytecode(f"the metadata section '{resources.unknown_sections[0][0]}'")
     declared = {
         group: keys
-        for group, rows in container.resource_groups()
-        if (keys := [row.key for row in rows if row.key not in inlined])
+        for group, listings in container.resource_groups()
+        if (keys := [listing.key for listing in listings if listing.key not in inlined])
     }
     external, undeclared = [], []
     for group, entries in resources.groups.items():
@@ -73,15 +73,15 @@ def complete_bytecode(
     contents: list[bytes | Tensor] = []
     size, alignment = 0, 1
     for group, keys in _ordered_keys(container, resources, inlined):
-        rows = []
+        listings = []
         for key in keys:
             entry = resources.groups.get(group, {}).get(key)
             kind, header, data = _encoded(entry, size, tables)
             contents += [header] if data is None else [header, data]
-            rows.append(Row(key, kind, range(size, size + len(header) + (data.nbytes if data else 0))))
-            size = rows[-1].span.stop
+            listings.append(Listing(key, kind, range(size, size + len(header) + (data.nbytes if data else 0))))
+            size = listings[-1].span.stop
             alignment = max(alignment, entry.alignment if isinstance(entry, Blob) else 1)
-        groups.append((group, rows))
+        groups.append((group, listings))
 
     changed = container.attribute_sections(replacements)
     codes = list(container.sections)

@@ -34,9 +34,9 @@ def borrowed_blob(bindings: Bindings, attribute: Attribute) -> Blob | None:
             outline.seek(len(chunk), 1)
     # That a blob is one chunk is not documented, so a copy is the fallback.
     container = Container(outline) if len(large) <= 1 else as_container(bindings, holder.operation)
-    for _, rows in container.resource_groups():
-        if rows[0].span:
-            alignment, span = blob_span(Cursor(container.data, rows[0].span))
+    for _, listings in container.resource_groups():
+        if listings[0].span:
+            alignment, span = blob_span(Cursor(container.data, listings[0].span))
             if large and span not in large:
                 container = as_container(bindings, holder.operation)
             data = large[span] if span in large else bytes(container.data[span.start : span.stop])

@@ -12,7 +12,7 @@ def as_container(bindings: Bindings, op: Operation) -> Container:
 
 
 def declared_blobs(container: Container) -> set[bytes]:
-    return {row.key for group, rows in container.resource_groups() if group == BUILTIN for row in rows}
+    return {listing.key for group, listings in container.resource_groups() if group == BUILTIN for listing in listings}
 
 
 def renamed_resource(bindings: Bindings, container: Container, module: Module) -> bytes | None:

@@ -86,11 +86,11 @@ class ConstantMaker:
         self._fill(op, core.CONSTANT_ATTRIBUTE, value, tensor, type, before.name)
         return op.results[0]
 
-    def store_by_size(self, outline: bool) -> None:
-        """Inline the small resources, and with `outline` move large inline constants out to resources."""
+    def store_by_size(self, moves_out: bool) -> None:
+        """Inline the small resources, and with `moves_out` move large inline constants out to resources."""
         for address, leaf in self._graph.holders.items():
             constant, (value,) = leaf.constant, leaf.results
-            if not isinstance(constant, Inline | Resource) or (isinstance(constant, Inline) and not outline):
+            if not isinstance(constant, Inline | Resource) or (isinstance(constant, Inline) and not moves_out):
                 continue
             is_small = constant.data.nbytes <= self._placement.small_bytes
             moves = is_small if isinstance(constant, Resource) else not is_small and _may_be_resource(value)

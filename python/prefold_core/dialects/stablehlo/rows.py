@@ -40,14 +40,14 @@ def _rows(
     types: frozenset[str],
     free: str = "",
     correction: Rule | None = None,
-    *refusals: Limit,
+    *extra_limits: Limit,
     chosen: Mapping[str, list[str]] = {},
     tolerance: Tolerance = EXACT,
 ) -> list[Row]:
-    """The `free` attributes may have any value that the op's verifier accepts."""
+    """The `free` attributes may have any value that the verifier accepts, and the `chosen` ones those listed."""
     attributes = {**dict.fromkeys(free.split(), ANY), **chosen}
     return [
-        Row(name, types, attributes, refusals, correction, tolerance) for name in sorted(words(names, "stablehlo."))
+        Row(name, types, attributes, extra_limits, correction, tolerance) for name in sorted(words(names, "stablehlo."))
     ]
 
 
