@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,6 +109,10 @@ _GRAPHS = {
 }
 
 
+def _write(module: Path, graph: Graph, length: int) -> None:
+    module.write_text(graph.text(length))
+
+
 def compare(runs: int) -> None:
     mlir_opt = shutil.which("mlir-opt-22") or shutil.which("mlir-opt")
     with tempfile.TemporaryDirectory() as folder:
@@ -115,7 +120,9 @@ def compare(runs: int) -> None:
         files = [str(module), "-o", str(output)]
         for name, graph in _GRAPHS.items():
             for length in graph.lengths:
-                module.write_text(graph.text(length))
+                # In another process, because a child's peak memory starts from its parent's.
+                (writer := get_context("fork").Process(target=_write, args=(module, graph, length))).start()
+                writer.join()
                 commands: dict[str, list[str] | str] = {
                     "prefold": [sys.executable, "-m", "prefold", *files, "--passes", graph.passes]
                 }
