@@ -7,6 +7,9 @@ from prefold_core.tensors.stream import Placed, reserve, write_at
 from prefold_core.tensors.tensor import Tensor
 from prefold_core.tensors.workspace import Workspace
 
+# Neighbouring literals are joined up to this size, which saves a system call for each.
+_JOINED_BYTES = 512
+
 
 class Pieces:
     def __init__(self, start: int = 0, as_hex: bool = False) -> None:
@@ -20,7 +23,11 @@ class Pieces:
             self._tensors.append(Placed(self.end, piece))
             self.end += piece.nbytes * (2 if self._as_hex else 1)
         else:
-            self._literals.append((self.end, piece))
+            start, last = self._literals[-1] if self._literals else (-1, b"")
+            if start + len(last) == self.end and len(last) + len(piece) <= _JOINED_BYTES:
+                self._literals[-1] = start, last + piece
+            else:
+                self._literals.append((self.end, piece))
             self.end += len(piece)
 
     def stream(self, descriptor: int, chunks: Iterable[bytes]) -> None:
