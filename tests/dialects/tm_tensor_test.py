@@ -7,10 +7,10 @@ from tests.support.builder import blob_text, trailer
 from tests.support.ops import fold_on_both_engines
 
 
-@pytest.mark.parametrize("length", [1, 5])
+@pytest.mark.parametrize("length", [1, 5, 700])
 @pytest.mark.parametrize("result", [0, 1])
 def test_a_scan_and_its_total(tmp_path, length, result):
-    """The stock loops leave the total of one element unwritten."""
+    """The stock loops leave the total of one element unwritten. Only the longest needs them."""
     data, types = (
         np.arange(7, 7 + 3 * length, dtype="i4").reshape(3, length),
         [f"tensor<3x{length}xi32>", "tensor<3xi32>"],

@@ -44,9 +44,10 @@ def test_other_operands_come_from_the_module():
     assert evaluate("%i: index", body, [None, 41_000], trailer(t=blob_text(table))) == [123_000]
 
 
-def test_a_dialect_without_folders():
-    x = np.array([[1, 2], [3, 4]], "i8")
-    type = "!torch.vtensor<[2,2],si64>"
+@pytest.mark.parametrize("length", [2, 1000], ids=["interpreted", "compiled"])
+def test_a_dialect_without_folders(length):
+    x = np.arange(1, 1 + 2 * length, dtype="i8").reshape(2, length)
+    type = f"!torch.vtensor<[2,{length}],si64>"
     body = f"""%d = torch.constant.int 1
       %n = torch.constant.none
       torch.aten.cumsum %x, %d, %n : {type}, !torch.int, !torch.none -> {type}"""

@@ -8,6 +8,9 @@ from prefold_core.ir.walking import all_ops, attributes_of
 # Returns the values that replace the op's results, or None to leave it. New ops go before it.
 Rule = Callable[[Operation], Sequence[Value] | None]
 
+# A running sum of integers can add all earlier terms anew for each element. Up to here, that is quicker than compiling.
+MOST_REPEATED_TERMS = 1 << 20
+
 
 def rewriting(rules: Mapping[str, Rule]) -> Callable[[Module], None]:
     """A lowering stage that applies a rule to every op of the rule's name or dialect, inner ops first."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from operator import add, and_, mul, or_
 
+from prefold_core.dialects.rewriting import MOST_REPEATED_TERMS
 from prefold_core.dialects.table import Tolerance
 from prefold_core.dialects.torch.definitions import EITHER_ZERO, SUMS, defines
 from prefold_core.dialects.torch.elements import (
@@ -23,7 +24,7 @@ from prefold_core.dialects.torch.elements import (
     working,
 )
 from prefold_core.dialects.torch.layouts import diagonal
-from prefold_core.dialects.torch.loops import Body, converted, each, in_order, reduced, whole
+from prefold_core.dialects.torch.loops import Body, Read, converted, each, in_order, position, reduced, whole
 from prefold_core.dialects.torch.scalars import Number, Scalar, Size, apply, cast, magnitude, require, select
 from prefold_core.dialects.torch.tensors import Tensor, count_of, element_at, reshaped, with_an_axis, with_element
 
@@ -120,6 +121,16 @@ defines("prod", BITS)(lambda x, dtype: _product(x, None, False, dtype))
 defines("prod.dim_int", BITS)(lambda x, dim, keep, dtype: _product(x, [dim], keep, dtype))
 
 
+def _sums_of_earlier_terms(x: Tensor, axis: int) -> Tensor:
+    """A running sum as one reduction, which needs no compiler."""
+
+    def add_if_earlier(so_far: Scalar, term: Scalar) -> Scalar:
+        return so_far + select(position(x.rank) <= position(axis), term, 0)
+
+    terms = Read(x, [x.rank if loop == axis else loop for loop in range(x.rank)])
+    return reduced([*x.shape, x.shape[axis]], range(x.rank), [terms], cast(0, x.element), add_if_earlier)
+
+
 @defines("cumsum", STANDARD)
 def _cumsum(x: Tensor, dim: int, dtype: int | None) -> Tensor:
     require((element := _sum_type(x, dtype)) != BOOL, "with a boolean result")
@@ -128,6 +139,9 @@ def _cumsum(x: Tensor, dim: int, dtype: int | None) -> Tensor:
     axis = terms.axis(dim)
     if not x.rank:
         return converted(x, element)  # eager adds no zero to it, so -0 stays
+    shape = [size for size in x.shape if isinstance(size, int)]
+    if not is_float(element) and len(shape) == x.rank and math.prod(shape) * shape[axis] <= MOST_REPEATED_TERMS:
+        return converted(_sums_of_earlier_terms(terms, axis), element)
 
     def trip(sums: Tensor, at: list[Scalar]) -> Tensor:
         before = element_at(sums, [*at[:axis], (at[axis] - 1).maximum(0), *at[axis + 1 :]])
