@@ -187,3 +187,20 @@ def test_which_ops_may_change_a_list(op, changes):
         user = all_ops(module.operation)[2]
         answers = [DIALECT.may_change(user, position) for position in range(len(user.operands))]
         assert answers == [changes and str(value.type) == _LIST for value in user.operands]
+
+
+def test_a_list_that_is_changed_through_another_is_not_constant(tmp_path):
+    square, lists = "!torch.vtensor<[2,2],si64>", "!torch.list<list<int>>"
+    text = f"""func.func @main() -> {square} {{
+      %w = torch.vtensor.literal(dense<[[1, 2], [3, 4]]> : tensor<2x2xsi64>) : {square}
+      %0 = torch.constant.int 0
+      %1 = torch.constant.int 1
+      %order = torch.prim.ListConstruct %0, %1 : (!torch.int, !torch.int) -> {_LIST}
+      %outer = torch.prim.ListConstruct %order : ({_LIST}) -> {lists}
+      %same = torch.aten.__getitem__.t %outer, %0 : {lists}, !torch.int -> {_LIST}
+      %a = torch.aten._set_item.t %same, %0, %1 : {_LIST}, !torch.int, !torch.int -> {_LIST}
+      %b = torch.aten._set_item.t %same, %1, %0 : {_LIST}, !torch.int, !torch.int -> {_LIST}
+      %r = torch.aten.permute %w, %order : {square}, {_LIST} -> {square}
+      return %r : {square}
+    }}"""
+    assert fold(tmp_path, text).ops["torch.aten.permute"] == 1

@@ -98,3 +98,17 @@ def test_inlining_warns_of_each_kind_of_resource_that_stays(tmp_path, splits, bl
     text = '"npu.table"() {data = dense_resource<w> : tensor<8xi4>} : () -> ()' + (trailer(**blobs) if blobs else "")
     output = fold(tmp_path, text, inline_constants=True, split_input_file=splits)
     assert ["'w' stays a resource" in warning for warning in output.report.warnings] == [True]
+
+
+def test_signed_fields_stay_packed(tmp_path):
+    type = "tensor<64x64xi8>"
+    text = f"""func.func @main() -> ({type}, {type}) {{
+      %w = arith.constant dense_resource<w> : {type}
+      %four = arith.constant dense<4> : {type}
+      %high = arith.shrsi %w, %four : {type}
+      %raised = arith.shli %w, %four : {type}
+      %low = arith.shrsi %raised, %four : {type}
+      return %high, %low : {type}, {type}
+    }}"""
+    output = fold(tmp_path, text + trailer(w=blob_text(np.arange(4096).astype("u1"))))
+    assert (output.stored_bytes, set(output.reasons)) == (4096, {"widening"})

@@ -123,11 +123,14 @@ def test_nothing_is_hoisted_out_of_a_function_that_an_initializer_calls(tmp_path
     assert_same_bits(execute(output.text, parameters=b.parameters), [W.T])
 
 
-@pytest.mark.parametrize("naming", ["{callees = [@make]}", "<{plan = {first = @make}}>", "{plan = #npu.plan<@make>}"])
+@pytest.mark.parametrize(
+    "naming", ["{callees = [@make]}", "<{plan = {first = @make}}>", "{plan = #npu.plan<@make>}", "{through = @table}"]
+)
 def test_nothing_is_hoisted_out_of_a_function_that_an_initializer_names(tmp_path, naming):
     b = GlobalsBuilder()
     b.globals.append(f"ml_program.global private mutable @a({ZEROS}) : tensor<30x20xf32>")
     b.function("private @make() -> tensor<30x20xf32>", b.transpose(b.extern("w", W)))
+    b.globals.append('"npu.table"() {sym_name = "table", entry = @make} : () -> ()')
     b.store("a", b.emit(W.T, f'"npu.launch"() {naming} : () -> tensor<30x20xf32>'))
     b.function(INITIALIZER.format("init"))
     assert not fold(tmp_path, b.text(b.load("a", W.T, "global_load")), passes="hoist").report.hoisted

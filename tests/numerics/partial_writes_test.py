@@ -105,3 +105,36 @@ def test_what_a_run_time_op_writes_into_stays_writable(tmp_path, destination, wr
     text = f"func.func @main(%x: tensor<5xi32>, %y: {T}) -> {T} {{ {destination}\n%r = {writer}\nreturn %r : {T} }}"
     output = fold(tmp_path, text)
     assert (output.ops[stays], len(output.report.kept)) == (1, 1)
+
+
+_SQUARE = "tensor<2x2xf32>"
+_WRITES_DIAGONAL = f"""linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>],
+    iterator_types = ["parallel"]}} ins(%x : tensor<2xf32>) outs(%s : {_SQUARE}) {{
+    ^bb0(%a: f32, %b: f32): linalg.yield %a : f32 }} -> {_SQUARE}"""
+_TURNED = f"""%w = arith.constant dense<[[1., 2.], [3., 4.]]> : {_SQUARE}
+    %e = tensor.empty() : {_SQUARE}
+    %t = linalg.transpose ins(%w : {_SQUARE}) outs(%e : {_SQUARE}) permutation = [1, 0]"""
+_WAYS = {
+    "branch": f"""{_TURNED}
+        %s = scf.if %c -> {_SQUARE} {{ scf.yield %t : {_SQUARE} }} else {{ scf.yield %y : {_SQUARE} }}
+        %r = {_WRITES_DIAGONAL}""",
+    "loop": f"""{_TURNED}
+        %r = scf.for %i = %n to %n step %n iter_args(%s = %t) -> {_SQUARE} {{
+          %next = {_WRITES_DIAGONAL}
+          scf.yield %next : {_SQUARE} }}""",
+    "block": f"{_TURNED}\ncf.br ^next(%t : {_SQUARE})\n^next(%s: {_SQUARE}):\n%r = {_WRITES_DIAGONAL}",
+    "argument": f"{_TURNED}\n%r = func.call @write(%x, %t) : (tensor<2xf32>, {_SQUARE}) -> {_SQUARE}",
+    "result": f"%s = func.call @make(%x) : (tensor<2xf32>) -> {_SQUARE}\n%r = {_WRITES_DIAGONAL}",
+}
+_CALLEES = {
+    "argument": f"@write(%x: tensor<2xf32>, %s: {_SQUARE}) -> {_SQUARE} {{ %t = {_WRITES_DIAGONAL}",
+    "result": f"@make(%x: tensor<2xf32>) -> {_SQUARE} {{ {_TURNED}",
+}
+
+
+@pytest.mark.parametrize("way", _WAYS)
+def test_a_partly_overwritten_value_stays_writable_however_it_arrives(tmp_path, way):
+    callee = f"func.func {_CALLEES[way]}\nreturn %t : {_SQUARE} }}\n" if way in _CALLEES else ""
+    head = f"func.func @main(%x: tensor<2xf32>, %y: {_SQUARE}, %c: i1, %n: index) -> {_SQUARE}"
+    output = fold(tmp_path, f"{callee}{head} {{ {_WAYS[way]}\nreturn %r : {_SQUARE} }}")
+    assert (output.ops["linalg.transpose"], len(output.report.kept)) == (1, 1)

@@ -153,3 +153,15 @@ def test_the_summary_says_when_an_archive_binds_nothing(tmp_path):
     (tmp_path / "in.mlir").write_text(function("%r = arith.constant 1 : i32", "i32"))
     assert "the archive binds no key" in run(tmp_path / "in.mlir", "--parameters", archive).stderr
     assert "archive" not in run(tmp_path / "in.mlir").stderr
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        "%c = index.constant 3\n%n = index.mul %c, %c",
+        "%s = shape.const_shape [1, 4] : tensor<2xindex>\n%n = shape.num_elements %s : tensor<2xindex> -> index",
+        "%c = torch.constant.int 2\n%i = torch_c.to_i64 %c\n%n = arith.index_cast %i : i64 to index",
+    ],
+)
+def test_the_constant_part_of_a_size_is_no_kept_tree(tmp_path, size):
+    assert not report_of(tmp_path, function(f"{size}\n%r = arith.muli %n, %x : index", "index", "%x: index")).kept

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from prefold_core.analysis.aliases import VIEWS, Aliases
 from prefold_core.analysis.structured import partly_written_inits, skipping_inits
 from prefold_core.dialects import core
 from prefold_core.dialects.globals import STORES
@@ -11,11 +12,9 @@ from prefold_core.errors import Reason, Refusal
 from prefold_core.ir.bindings import Operation, Value
 from prefold_core.ir.steps import INDEXING_MAPS
 from prefold_core.ir.types import TypeReader
-from prefold_core.ir.walking import ops_named, producer_of
+from prefold_core.ir.walking import ops_named, parent_of
 
 FILLS = frozenset([core.FILL, "tensor.splat"])
-# Each result shares its memory with the first operand.
-VIEWS = core.words("cast collapse_shape expand_shape extract_slice reshape", "tensor.")
 _MATERIALIZE = "bufferization.materialize_in_destination"
 # The core ops outside linalg that write into an operand, with its position. A loop may write into all that it carries.
 _WRITTEN_OPERAND = dict.fromkeys(core.words("insert insert_slice parallel_insert_slice scatter", "tensor."), 1) | {
@@ -23,6 +22,7 @@ _WRITTEN_OPERAND = dict.fromkeys(core.words("insert insert_slice parallel_insert
     _MATERIALIZE: 1,
 }
 _LOOPS = frozenset(["affine.for", "scf.for", "scf.forall", "scf.while"])
+_BRANCHES = core.words("execute_region if index_switch", "scf.")
 _READERS = STORES | {"ml_program.return", "util.return", "util.call"}
 
 _FORCE = "To fold it anyway, mark it prefold.fold."
@@ -56,7 +56,7 @@ def destination_of_fill(op: Operation) -> Destination | None:
 def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
     """The values in a module that must not become constants, since bufferization would not copy those.
 
-    MLIR's own folders would make a constant of an elementwise op or a view, so their operands count too.
+    Whatever may reach such a value through a view, a branch, a loop or a call counts too.
     """
     found, writes_all = set(), dict[Hashable, bool]()
     for op in ops_named(root, {_MATERIALIZE, "linalg.generic"}):
@@ -68,14 +68,11 @@ def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
             writes_all[key] = not skipping_inits(op, types)
         if not writes_all[key]:
             found.update(op.operands[position] for position in partly_written_inits(op, types))
+    aliases = Aliases(root)
     for value in (values := list(found)):
-        producer = producer_of(value)
-        if producer is not None and (producer.name in VIEWS or producer.name.startswith(("arith.", "math."))):
-            tensors = (
-                operand for operand in producer.operands if (type := types.read(operand.type)) and type.kind == "tensor"
-            )
-            values += (new := set(tensors) - found)
-            found |= new
+        tensors = (each for each in aliases.behind(value) if (type := types.read(each.type)) and type.kind == "tensor")
+        values += (new := set(tensors) - found)
+        found |= new
     return found
 
 
@@ -86,6 +83,9 @@ def _uses_through_views(value: Value) -> Iterator[tuple[Operation, int]]:
             user, position = use.owner.operation, use.operand_number
             if position == 0 and user.name in VIEWS and user.results[0] not in values[:1]:
                 values.append(user.results[0])
+            elif user.name == "scf.yield" and (branch := parent_of(user)).name in _BRANCHES:
+                if branch.results[position] not in values:
+                    values.append(branch.results[position])
             else:
                 yield user, position
 

@@ -5,9 +5,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from prefold_bridge import address_of
+from prefold_core.analysis.aliases import VIEWS
 from prefold_core.analysis.constant_reader import ConstantReader, Reading
 from prefold_core.analysis.constants import Constant, Late, Resource
-from prefold_core.analysis.destinations import FILLS, OVERWRITTEN, VIEWS, Destination, destination_of_fill
+from prefold_core.analysis.destinations import FILLS, OVERWRITTEN, Destination, destination_of_fill
 from prefold_core.analysis.forms import ConstantForm, CoreForm, Form, OtherForm, knows_its_sizes, read_form
 from prefold_core.analysis.graph import PLAIN, Graph, Leaf, Node, Result, Standing
 from prefold_core.analysis.inspector import Inspector

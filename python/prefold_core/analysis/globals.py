@@ -7,14 +7,14 @@ from functools import cached_property
 
 from prefold_bridge import address_of
 from prefold_core.analysis.inspector import Inspector
-from prefold_core.dialects.globals import DEFINITIONS, FUNCTIONS, LOADS, STORES, UTIL, GlobalOps, is_initializer
+from prefold_core.dialects.globals import DEFINITIONS, LOADS, STORES, UTIL, GlobalOps, is_initializer
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.blobs import resource_name
 from prefold_core.ir.inline_data import is_inline
 from prefold_core.ir.program import Program
 from prefold_core.ir.symbols import Symbol, is_private, symbol_name
 from prefold_core.ir.versions import optional_attribute
-from prefold_core.ir.walking import function_around, module_around, ops_named, parent_of
+from prefold_core.ir.walking import function_around, module_around, ops_inside, ops_named, ops_where, parent_of
 
 
 class State(Enum):
@@ -136,15 +136,18 @@ class Globals:
         return {(module_around(op), symbol_name(op)): op for op in buffers if "constant" in op.attributes and op.parent}
 
     def functions_behind(self, ops: Iterable[Operation]) -> set[Operation]:
-        """The functions that these ops can call, however indirectly."""
-        functions: dict[str, list[Operation]] = {}
-        for function in ops_named(self._program.module.operation, FUNCTIONS):
-            functions.setdefault(symbol_name(function), []).append(function)
-        reached, stack = set(), list(ops)
+        """The functions that these ops can call, however indirectly, and the other symbols on the way to them."""
+        definitions: dict[str, list[Operation]] = {}
+        stack = list(ops)
+        for module in ops_where(self._program.root, lambda name: name.endswith(".module")) if stack else ():
+            for op in ops_inside(module):
+                if "sym_name" in op.attributes:
+                    definitions.setdefault(symbol_name(op), []).append(op)
+        reached = set()
         while stack:
             for name in self._inspector.symbols(stack.pop()):
-                stack += (callees := functions.pop(name, []))
-                reached.update(callees)
+                stack += (named := definitions.pop(name, []))
+                reached.update(named)
         return reached
 
 

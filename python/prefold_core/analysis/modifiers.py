@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from prefold_core.dialects.registry import dialect_of, is_pure
+from prefold_core.dialects.registry import dialect_of
 from prefold_core.ir.bindings import Operation
 from prefold_core.ir.steps import Step
 
@@ -30,7 +30,7 @@ def may_be_changed(op: Operation) -> bool:
     dialect = dialect_of(op.name)
     assert dialect
     uses = ((use.owner.operation, use.operand_number) for result in op.results for use in result.uses)
-    return any(not is_pure(user.name) and dialect.may_change(user, position) for user, position in uses)
+    return any(dialect.may_change(user, position) for user, position in uses)
 
 
 def flattened(form: int, inputs: Sequence[int], modifiers: Mapping[int, Modifier]) -> tuple[Hashable, tuple[int, ...]]:

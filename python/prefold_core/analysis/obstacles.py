@@ -24,6 +24,7 @@ _MAY_VARY = re.compile(
     re.IGNORECASE,
 )
 _BUFFER_VIEWS = core.words("cast collapse_shape expand_shape reinterpret_cast subview transpose", "memref.")
+_SIZE_TYPES = core.words("!shape.shape !shape.size !torch.int !torch.bool")
 _BEFORE_BUFFERS = "Run prefold before bufferization."
 
 
@@ -111,11 +112,20 @@ class Obstacles:
             self._block(op, obstacle)
 
     def _is_work(self, op: Operation, read: list[Value]) -> bool:
-        """Whether the op computes data, as opposed to making a handle or a buffer from a few numbers."""
+        """Whether the op computes data, as opposed to making a size, a handle or a buffer from a few numbers."""
         if op.name.startswith("memref.alloc") or not len(op.results):
             return _writes_buffers(op)
+        if all(self._is_size(value, op) for value in (*read, *op.results)):
+            return False
         gives_data = any(self._inspector.types.read(value.type) or _is_shaped(value) for value in op.results)
         return gives_data or bool(dialect_of(op.name)) or any(map(_is_shaped, read))
+
+    def _is_size(self, value: Value, op: Operation) -> bool:
+        """The built-in dialects have numbers of their own, and convert them to plain integers."""
+        type, is_known = self._inspector.types.read(value.type), is_built_in(op.name.partition(".")[0])
+        if type is None:
+            return _kind(value) in _SIZE_TYPES
+        return type.element.name == "index" or (is_known and type.kind == "scalar" and not type.element.is_float)
 
     def _is_root(self, op: Operation) -> bool:
         counts = [(sum(1 for _ in result.uses), self._uses[address_of(result)]) for result in op.results]
@@ -149,4 +159,5 @@ def _is_buffer(value: Value) -> bool:
 
 
 def _is_shaped(value: Value) -> bool:
-    return "tensor" in _kind(value) or _is_buffer(value)
+    """A function's type starts with a bracket."""
+    return ("tensor" in _kind(value) and not _kind(value).startswith("(")) or _is_buffer(value)

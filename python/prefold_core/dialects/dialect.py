@@ -47,7 +47,7 @@ class Dialect(NamedTuple):
     cast: str | None = None
     # Of a built-in dialect: the types and attributes with which each op folds.
     table: Table | None = None
-    # Whether an op that does not fold may change its operand at this position, which is not data but, say, a list.
+    # Whether an op may change its operand at this position, or pass it on. That is not data but, say, a list.
     may_change: Callable[[Operation, int], bool] = lambda op, position: False
     # Further ops that are leaves of trees, each with its attribute that holds the elements. No result becomes one.
     other_constants: Mapping[str, str] = {}

@@ -7,7 +7,7 @@ from prefold_bridge import address_of
 from prefold_core.ir.bindings import Attribute, Block, Operation, OpView, Region, Type, Value, bindings_of
 from prefold_core.ir.versions import stated_position
 
-# A row of the bridge's scanner, whose stub says what the fields are.
+# An op as the bridge's scanner gives it. The stub says what the fields are.
 ScannedOp = tuple[int, int, int, tuple[int, ...], tuple[int, ...], int]
 
 

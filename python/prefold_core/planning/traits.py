@@ -15,7 +15,7 @@ _VIEWS = words("extract_slice expand_shape collapse_shape reshape cast", "tensor
     "builtin.unrealized_conversion_cast"
 }
 _ASSEMBLING = words("concat insert_slice insert from_elements", "tensor.")
-_MASKING, _DIVIDING = words("andi shrsi shrui", "arith."), words("divsi divui floordivsi remsi remui", "arith.")
+_MASKING, _DIVIDING = words("andi shli shrsi shrui", "arith."), words("divsi divui floordivsi remsi remui", "arith.")
 _NO_DATA = DataPath()
 
 

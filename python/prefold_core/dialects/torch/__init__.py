@@ -27,7 +27,7 @@ from prefold_core.dialects.torch.definitions import ROWS
 from prefold_core.dialects.torch.elements import VALUE_TENSOR
 from prefold_core.dialects.torch.mutation import may_change
 from prefold_core.dialects.torch.wrappers import unwrapped_name
-from prefold_core.ir.bindings import Module
+from prefold_core.ir.bindings import Module, Operation
 from prefold_core.ir.walking import all_ops
 from prefold_core.tensors.tensor import Shape
 
@@ -51,12 +51,17 @@ def _drop_modifiers(module: Module) -> None:
             op.erase()
 
 
+def _may_change(op: Operation, position: int) -> bool:
+    """An op with a row only reads, but a list that goes into another can be taken out again and changed."""
+    return (op.name not in TABLE or op.name == "torch.prim.ListConstruct") and may_change(op, position)
+
+
 DIALECT = Dialect(
     name="torch",
     constant="torch.vtensor.literal",
     table=TABLE,
     folds=TABLE.__contains__,
-    may_change=may_change,
+    may_change=_may_change,
     types=OwnTypes(_as_builtin, _with_shape, "torch.tensor_static_info_cast", *BUILTIN_CASTS),
     contractions={"torch.aten.addmm": (1, 2), **dict.fromkeys(words("mm bmm matmul linear", "torch.aten."), (0, 1))},
     arithmetic={

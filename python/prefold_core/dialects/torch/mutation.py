@@ -11,7 +11,7 @@ _READING = words("ListUnpack max.self_int min.self_int", "torch.prim.")
 
 
 def may_change(op: Operation, position: int) -> bool:
-    """Whether an op that has no row may change this operand, which only a list can be."""
+    """Whether an op may change this operand, which only a list can be."""
     if not str(op.operands[position].type).startswith("!torch.list<") or op.name in _READING:
         return False
     library, _, rest = unwrapped_name(op).removeprefix("torch.").partition(".")
