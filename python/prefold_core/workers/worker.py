@@ -39,6 +39,16 @@ class Crash(Unfoldable):
         super().__init__(Reason.UNSUPPORTED, f"{cause[0].upper()}{cause[1:]}. {BEFORE_EXPORT}")
 
 
+def _unnamed_file() -> int:
+    """A descriptor. Conda builds Python without `memfd_create`."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("prefold")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 class Worker:
     """It starts with its first task, and again after a task has ended it."""
 
@@ -76,7 +86,7 @@ class Worker:
 
     def _start(self) -> None:
         self.stop()  # an earlier start may have failed half way
-        self._log = os.memfd_create("prefold")
+        self._log = _unnamed_file()
         self._cleanup.callback(os.close, self._log)
         self._channel, theirs = socket.socketpair()
         self._cleanup.enter_context(self._channel)
