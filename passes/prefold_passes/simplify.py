@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from prefold_core.analysis.destinations import overwritten_values
 from prefold_core.analysis.structured import yields
 from prefold_core.dialects.globals import LOADS
 from prefold_core.dialects.registry import constant_attribute
@@ -71,7 +70,7 @@ class _Walk:
 
     @cached_property
     def _overwritten(self) -> set[Value]:
-        return overwritten_values(self._state.program.module.operation, self._state.inspector.types)
+        return self._state.inspector.overwritten()
 
     def _condition(self, value: Value) -> Uniform | None:
         found = self._uniforms.of(value) or (

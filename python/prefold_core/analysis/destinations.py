@@ -53,21 +53,29 @@ def destination_of_fill(op: Operation) -> Destination | None:
     return Destination(refusal, len(writers) < len(uses)) if writers else None
 
 
+def overwriting_ops(root: Operation, types: TypeReader) -> list[Operation]:
+    """The ops that may write into an operand without bufferization copying a constant there."""
+    found, writes_all = [], dict[Hashable, bool]()
+    for op in ops_named(root, {_MATERIALIZE, "linalg.generic"}):
+        if op.name != _MATERIALIZE:
+            key = op.attributes[INDEXING_MAPS], *op.results.types
+            if key not in writes_all:
+                writes_all[key] = not skipping_inits(op, types)
+            if writes_all[key]:
+                continue
+        found.append(op)
+    return found
+
+
 def overwritten_values(root: Operation, types: TypeReader) -> set[Value]:
     """The values in a module that must not become constants, since bufferization would not copy those.
 
     Whatever may reach such a value through a view, a branch, a loop or a call counts too.
     """
-    found, writes_all = set(), dict[Hashable, bool]()
-    for op in ops_named(root, {_MATERIALIZE, "linalg.generic"}):
-        if op.name == _MATERIALIZE:
-            found.add(op.operands[_WRITTEN_OPERAND[_MATERIALIZE]])
-            continue
-        key = op.attributes[INDEXING_MAPS], *op.results.types
-        if key not in writes_all:
-            writes_all[key] = not skipping_inits(op, types)
-        if not writes_all[key]:
-            found.update(op.operands[position] for position in partly_written_inits(op, types))
+    found: set[Value] = set()
+    for op in overwriting_ops(root, types):
+        positions = [_WRITTEN_OPERAND[op.name]] if op.name == _MATERIALIZE else partly_written_inits(op, types)
+        found.update(op.operands[position] for position in positions)
     aliases = Aliases(root)
     for value in (values := list(found)):
         tensors = (each for each in aliases.behind(value) if (type := types.read(each.type)) and type.kind == "tensor")

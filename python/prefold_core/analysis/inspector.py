@@ -6,9 +6,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from prefold_bridge import Scanner, object_at
+from prefold_core.analysis.destinations import overwriting_ops, overwritten_values
 from prefold_core.dialects import core
 from prefold_core.dialects.registry import as_builtin_type, data_attribute, may_hide_properties
-from prefold_core.ir.bindings import Context, Operation
+from prefold_core.ir.bindings import Context, Operation, Value
 from prefold_core.ir.mentions import NamedResources, named_resources, named_symbols
 from prefold_core.ir.program import Program
 from prefold_core.ir.steps import StepReader
@@ -32,6 +33,15 @@ class Inspector:
     def resources(self) -> NamedResources:
         """The resources that the module named when this was first asked. No pass adds any but constants' data."""
         return named_resources(self.scanner, self.root)
+
+    def overwritten(self) -> set[Value]:
+        """The values that must stay writable now."""
+        return overwritten_values(self.root, self.types) if self._has_overwriting_ops else set()
+
+    @cached_property
+    def _has_overwriting_ops(self) -> bool:
+        """Few modules have any, and no pass makes the first."""
+        return bool(overwriting_ops(self.root, self.types))
 
     def symbols(self, op: Operation | None = None) -> Counter[str]:
         """How often each is named now, in the op or else the module."""

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from prefold_bridge import address_of
-from prefold_core.analysis.destinations import overwritten_values
 from prefold_core.analysis.finder import Finder, Knowledge
 from prefold_core.analysis.forwarding import Forwarding
 from prefold_core.analysis.graph import Graph, Standing
@@ -24,7 +23,7 @@ def find_graph(knowledge: Knowledge, closed: Mapping[int, Refusal], forwards_sto
     scanned_ops, too_deep = inspector.scanner.argument_free_ops(inspector.root, DEEPEST + 1)
     if too_deep:
         raise PrefoldError(inspector.program.place(too_deep), f"regions are nested deeper than the limit of {DEEPEST}")
-    finder = Finder(knowledge, set(map(address_of, overwritten_values(inspector.root, inspector.types))))
+    finder = Finder(knowledge, set(map(address_of, inspector.overwritten())))
     forwarding = Forwarding(finder) if forwards_stores and knowledge.marks == Marks() else None
     # For each op that the walk is in, where the ops inside it end, and the standing of what lies around it.
     outer: list[tuple[int, Standing]] = []
